@@ -1,0 +1,1 @@
+"""The parts of a run: plain classes that never wait."""

@@ -1,0 +1,1 @@
+"""What drives the roles: one process, or Ray."""

@@ -1,0 +1,25 @@
+"""What the user asked for, before defaults and `auto` are filled in."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Given:
+    """Values by dotted key, each of its key's type (or `auto`) and within its bounds."""
+
+    file: dict[str, Any] = field(default_factory=dict)
+    command_line: dict[str, Any] = field(default_factory=dict)
+    ignored: tuple[str, ...] = ()  # keys of the authors' code that do nothing here
+
+    @property
+    def values(self) -> dict[str, Any]:
+        return overlay(self.file, self.command_line)
+
+
+def overlay(below: dict[str, Any], above: dict[str, Any]) -> dict[str, Any]:
+    """`above` wins; within `env.kwargs`, entry by entry."""
+    values = below | above
+    if "env.kwargs" in values:
+        values["env.kwargs"] = below.get("env.kwargs", {}) | above.get("env.kwargs", {})
+    return values

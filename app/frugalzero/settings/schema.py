@@ -1,0 +1,403 @@
+"""Every key, with its type, default, bounds and meaning.
+
+A `Config` is fully resolved. `auto` appears only in the flat mappings from which one is built.
+"""
+
+import dataclasses
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from fractions import Fraction
+from operator import attrgetter
+from typing import Any, Literal, TypeVar
+
+AUTO = "auto"
+
+
+@dataclass(frozen=True)
+class Key:
+    """A key's description. The bounds also hold for each number of a list."""
+
+    type: Any
+    default: Any
+    meaning: str
+    auto: bool  # whether `auto` is accepted beside values of the type
+    at_least: float | None = None
+    above: float | None = None
+    at_most: float | None = None
+
+
+def key(default: Any, meaning: str, *, auto: bool = False, **bounds: float) -> Any:
+    described = {"default": default, "meaning": meaning, "auto": auto or default == AUTO}
+    return dataclasses.field(metadata=described | bounds)
+
+
+def count(default: Any, meaning: str) -> Any:
+    return key(default, meaning, at_least=1)
+
+
+def amount(default: Any, meaning: str) -> Any:
+    return key(default, meaning, at_least=0)
+
+
+@dataclass(frozen=True)
+class EnvSettings:
+    env: Literal["Gym", "Atari", "DMC"] = key("Gym", "The kind of environment.")
+    game: str = key(
+        AUTO,
+        "A Gymnasium id, `module:Id`, an Atari game or a DMC task. "
+        "`auto`: the name of the factory's file, or else CartPole-v1.",
+    )
+    factory: str | None = key(None, "`file.py:function` that returns a Gymnasium environment.")
+    kwargs: dict[str, Any] = key({}, "Keyword arguments for the factory or `gymnasium.make`.")
+    import_path: str | None = key(
+        AUTO, "Folder in which the module of `module:Id` is sought. `auto`: the working folder."
+    )
+    base_seed: int = amount(0, "Every random stream of the run derives from it.")
+    n_skip: int = count(1, "Frames for which an action is held.")
+    n_stack: int = count(AUTO, "Observations that the model sees. `auto`: 4 with images, else 1.")
+    max_episode_steps: int | None = count(
+        None, "Truncates training episodes: frames for DMC, else transitions."
+    )
+    gray_scale: bool = key(False, "Turn colour images grey.")
+    image_based: bool = key(False, "Observe pixels in place of the state. Atari always does.")
+    clip_reward: bool = key(False, "Train on the sign of each reward.")
+    episodic: bool = key(False, "In Atari training, a lost life ends the episode.")
+    obs_shape: tuple[int, ...] | None = count(
+        None, "`[channels, height, width]` to which frames are resized. Not used for vectors."
+    )
+
+
+@dataclass(frozen=True)
+class RlSettings:
+    discount: float = key(0.99, "Discount per frame.", above=0, at_most=1)
+    unroll_steps: int = count(AUTO, "Model steps trained. `auto`: 5 discrete, 3 continuous.")
+    td_steps: int = count(AUTO, "Rewards in a TD target. `auto`: 20 discrete, 3 continuous.")
+    auto_td_steps: int = count(30_000, "`sarsa` drops a TD step per this many transitions of age.")
+    imagined_weight: float = key(
+        AUTO,
+        "Share of the TD target taken from one imagined step under the policy. "
+        "`auto`: 0 discrete, 0.5 continuous.",
+        at_least=0,
+        at_most=1,
+    )
+
+
+@dataclass(frozen=True)
+class OptimizerSettings:
+    type: Literal["SGD", "Adam", "AdamW"] = key("AdamW", "The optimizer.")
+    lr: float = key(1e-3, "Peak learning rate.", above=0)
+    lr_warm_up: float = key(0.0, "Share of the updates spent rising to it.", at_least=0, at_most=1)
+    lr_decay_type: Literal["none", "cosine"] = key(
+        "none", "`none` steps down by `lr_decay_rate`; `cosine` falls to 0 at the end of the run."
+    )
+    lr_decay_rate: float = key(0.1, "Factor of each step down.", above=0, at_most=1)
+    lr_decay_steps: int = count(300_000, "Updates between steps down.")
+    weight_decay: float = amount(1e-2, "Weight decay.")
+    momentum: float = key(0.9, "Momentum of SGD.", at_least=0, at_most=1)
+
+
+@dataclass(frozen=True)
+class PrioritySettings:
+    use_priority: bool = key(True, "Sample by value error, or else uniformly.")
+    priority_prob_alpha: float = amount(1.0, "Exponent of the priorities.")
+    priority_prob_beta: float = key(
+        1.0, "Exponent of the importance weights; rises to 1 over the run.", at_least=0, at_most=1
+    )
+    min_prior: float = key(1e-6, "Added to each priority.", above=0)
+
+
+@dataclass(frozen=True)
+class TrainSettings:
+    load_model_path: str | None = key(None, "Agent file or run folder whose weights start the run.")
+    batch_size: int = count(128, "Start positions in an update, over all ranks.")
+    training_steps: int | None = amount(None, "Updates during collection; null: by the ratio.")
+    replay_ratio: float = amount(0.75, "Updates per transition.")
+    offline_training_steps: int | None = amount(
+        None, "Updates after collection; null: by the ratio."
+    )
+    offline_ratio: float = amount(0.0, "Offline updates per update during collection.")
+    start_transitions: int = count(
+        AUTO, "Transitions before the first update. `auto`: the family's, at most half the budget."
+    )
+    stop_score: float | None = key(None, "An evaluation that reaches it ends the run.")
+    eval_n_episode: int = count(10, "Episodes in each periodic evaluation.")
+    eval_interval: int = count(
+        AUTO, "Updates between evaluations. `auto`: a tenth of the run, at least 100."
+    )
+    self_play_update_interval: int = count(60, "Updates between new weights for data workers.")
+    reanalyze_update_interval: int = count(20, "Updates between copies to the target weights.")
+    target_lag: bool = key(False, "The target weights are one such period late.")
+    save_ckpt_interval: int = count(10_000, "Updates between checkpoints.")
+    save_ckpt_seconds: float = key(180.0, "Longest time between checkpoints.", above=0)
+    mini_batch_size: int = count(256, "Roots in a reanalysis call.")
+    reward_loss_coeff: float = amount(1.0, "Weight of the reward loss.")
+    value_loss_coeff: float = amount(0.5, "Weight of the value loss (half the cross-entropy).")
+    policy_loss_coeff: float = amount(1.0, "Weight of the policy loss.")
+    consistency_coeff: float = amount(20.0, "Weight of the consistency loss.")
+    entropy_coeff: float = amount(0.005, "Entropy bonus of a continuous policy.")
+    policy_target: Literal["candidates", "paper"] = key(
+        "candidates",
+        "A continuous policy fits all candidates under their weights. "
+        "`paper`: only the chosen one, when actions have several dimensions.",
+    )
+    max_grad_norm: float = key(5.0, "The gradient's norm is clipped to this.", above=0)
+    value_target: Literal["td", "mixed", "sarsa", "search", "max"] = key(
+        "td", "The value target; see the page on the algorithm."
+    )
+    start_use_mix_training_steps: int = amount(40_000, "`mixed` is TD for so many first updates.")
+    mixed_value_threshold: int = amount(20_000, "`mixed` is TD for so many newest transitions.")
+    compile: bool = key(AUTO, "Compile the update. `auto`: see the page on performance.")
+    precision: Literal["float32", "bfloat16"] = key(
+        AUTO, "Precision of the update's products. `auto`: see the page on performance."
+    )
+
+
+@dataclass(frozen=True)
+class DataSettings:
+    total_transitions: int = key(30_000, "The budget of experience.", at_least=2)
+    num_envs: int = count(4, "Environments in each data worker.")
+    buffer_size: int = count(1_000_000, "Most transitions in the replay.")
+    top_transitions: int | None = count(None, "Only this many newest transitions are sampled.")
+    trajectory_size: int = count(25, "Most transitions of one environment in a shipment.")
+    sync: bool = key(False, "Data workers collect in lockstep rounds.")
+    env_processes: bool = key(False, "Step each environment in a process of its own.")
+    storage: Literal["memory", "disk"] = key("memory", "Where the replay keeps observations.")
+    save_video: bool = key(False, "Record the training episodes of each worker's first environment.")
+
+
+@dataclass(frozen=True)
+class MctsSettings:
+    num_simulations: int = count(AUTO, "Simulations a search. `auto`: by the family and actions.")
+    num_top_actions: int = count(AUTO, "Root candidates. `auto`: by the family and actions.")
+    num_sampled_actions: int = count(AUTO, "Continuous actions drawn at the root.")
+    std_magnification: float = key(3.0, "Widens the exploring candidates' spread.", above=0)
+    c_visit: float = amount(50.0, "Offset of the visit count in the scale of Q.")
+    c_scale: float = amount(0.1, "Scale of Q against the logits.")
+    value_minmax_delta: float = key(0.01, "Least range over which Q is normalised.", above=0)
+    waves: bool = key(True, "One model call for each round, or else for each simulation.")
+
+
+@dataclass(frozen=True)
+class ReanalyzeSettings:
+    max_age: int | None = count(600, "Updates that one sweep of the replay takes; null: no sweeps.")
+    searches_per_update: float | None = amount(None, "Sets the rate of reanalysis directly.")
+
+
+@dataclass(frozen=True)
+class SupportSettings:
+    range: tuple[float, float] | None = key(
+        None, "Lowest and highest value, in the environment's units; null: from the data."
+    )
+    bins: int = key(51, "Number of points.", at_least=2)
+    transformed: bool = key(
+        AUTO, "`range` is given after h, and `scale` replaces `bins`. `auto`: on for Atari."
+    )
+    scale: float = key(1.0, "Distance between the points of a transformed range.", above=0)
+
+    @property
+    def size(self) -> int:
+        if self.transformed and self.range:
+            return round((self.range[1] - self.range[0]) / self.scale) + 1
+        return self.bins
+
+
+@dataclass(frozen=True)
+class ModelSettings:
+    reward_support: SupportSettings
+    value_support: SupportSettings
+    reward_scale: float | None = key(
+        None, "Rewards are multiplied by it for learning; null: from the data.", above=0
+    )
+    value_prefix: bool = key(AUTO, "Predict reward sums with an LSTM. `auto`: on with images.")
+    lstm_hidden_size: int = count(64, "Units of that LSTM.")
+    lstm_horizon_len: int = count(5, "Steps between its resets.")
+    num_blocks: int = amount(0, "Residual blocks in the representation and in the dynamics.")
+    init_zero: bool = key(True, "The last layer of each head starts at zero.")
+    projector: bool = key(False, "Consistency goes through a projector and a predictor.")
+    min_std: float = key(0.1, "Floor of a continuous policy's spread.", above=0)
+    policy_action_num: int = count(AUTO, "Root candidates drawn from the policy.")
+    random_action_num: int = amount(AUTO, "Root candidates drawn with a wider spread.")
+    hidden_shape: int = count(64, "Size of a vector latent.")
+    rep_net_shape: int = count(128, "Inner width of the representation.")
+    dyn_shape: int = count(128, "Inner width of the dynamics.")
+    act_embed_shape: int = count(16, "Size of the action embedding.")
+    rew_net_shape: tuple[int, ...] = count((128,), "Hidden layers of the reward head.")
+    val_net_shape: tuple[int, ...] = count((128,), "Hidden layers of the value head.")
+    pi_net_shape: tuple[int, ...] = count((128,), "Hidden layers of the policy head.")
+    proj_hid_shape: int = count(512, "Inner width of a vector latent's projector.")
+    proj_shape: int = count(128, "Its output size.")
+    pred_hid_shape: int = count(512, "Inner width of a vector latent's predictor.")
+    pred_shape: int = count(128, "Its output size; must equal `proj_shape`.")
+    use_bn: bool = key(False, "Batch norm in the heads of a vector latent.")
+    num_channels: int = key(32, "Channels of the convolutions.", at_least=2)
+    reduced_channels: int = count(16, "Channels into each head of a spatial latent.")
+    fc_layers: tuple[int, ...] = count(
+        (32,), "Hidden layers of those heads; doubled for a continuous policy."
+    )
+    down_sample: bool = key(True, "A spatial latent is 16 times smaller than the frame each way.")
+    action_embedding_dim: int = count(16, "Planes of the action in spatial dynamics.")
+    projection_layers: tuple[int, int] = count(
+        (1024, 1024), "Inner and output width of a spatial latent's projector."
+    )
+    projection_head_layers: tuple[int, int] = count((256, 1024), "The same for its predictor.")
+
+
+@dataclass(frozen=True)
+class ActorSettings:
+    data_worker: int = count(1, "Data workers.")
+    batch_worker: int = count(1, "Reanalyze workers; no more start than the cores can serve.")
+
+
+@dataclass(frozen=True)
+class DdpSettings:
+    world_size: int = count(1, "Trainer ranks spawned with `torch.multiprocessing`.")
+    training_size: int = count(1, "Above 1: this many times `world_size` ranks, all Ray actors.")
+    address: str | None = key(None, "`host` or `host:port` of rank 0, where the ranks meet.")
+
+    @property
+    def ranks(self) -> int:
+        return self.world_size * self.training_size
+
+
+@dataclass(frozen=True)
+class RaySettings:
+    single_process: bool = key(False, "The roles take turns in one process, without Ray.")
+    address: str | None = key(None, "A running cluster to join; null: a private local Ray.")
+
+
+@dataclass(frozen=True)
+class WatchdogSettings:
+    startup_timeout: float = key(600.0, "Seconds that a role may take to start.", above=0)
+    timeout: float = key(30.0, "Seconds without a heartbeat that count as a hang.", at_least=2)
+    max_restarts: int = amount(3, "Restarts of one worker before the run fails.")
+
+
+@dataclass(frozen=True)
+class WandbSettings:
+    mode: Literal["auto", "online", "offline", "disabled"] = key(
+        "auto", "`auto` goes online when you are logged in, and otherwise logs offline."
+    )
+    project: str = key("frugalzero", "The W&B project.")
+    tag: str | None = key(None, "The run's name is `<game>-<tag>`; null: the top-level `tag`.")
+
+
+@dataclass(frozen=True)
+class LogSettings:
+    log_interval: int = count(100, "Updates between rows of training metrics.")
+
+
+@dataclass(frozen=True)
+class EvalSettings:
+    n_episodes: int = count(10, "Episodes of the final evaluation and of `mode=eval`.")
+    max_episode_steps: int = count(
+        AUTO,
+        "Transitions after which an evaluation episode is cut off. "
+        "`auto`: the environment's own limit, or else 1,000.",
+    )
+    model_path: str | None = key(None, "Run folder or agent file for `mode=eval`.")
+    save_path: str | None = key(None, "Where `mode=eval` writes; null: `eval/` beside the agent.")
+    videos: int = amount(1, "How many of those episodes are recorded.")
+    overlay: bool = key(False, "Videos show the value and the search's preference.")
+    verbose: int = amount(0, "Above 0, `mode=eval` prints each episode's score.")
+
+
+@dataclass(frozen=True)
+class ReportSettings:
+    runs: str = key("results", "The folder whose runs `mode=report` shows.")
+
+
+@dataclass(frozen=True)
+class Config:
+    env: EnvSettings
+    rl: RlSettings
+    optimizer: OptimizerSettings
+    priority: PrioritySettings
+    train: TrainSettings
+    data: DataSettings
+    mcts: MctsSettings
+    reanalyze: ReanalyzeSettings
+    model: ModelSettings
+    actors: ActorSettings
+    ddp: DdpSettings
+    ray: RaySettings
+    watchdog: WatchdogSettings
+    wandb: WandbSettings
+    log: LogSettings
+    eval: EvalSettings
+    report: ReportSettings
+    mode: Literal["train", "eval", "report"] = key("train", "What to do.")
+    resume: str | None = key(None, "A run folder to carry on; `auto`: `save_path`, if it has one.")
+    agent_name: Literal["compact_agent", "atari_agent", "dmc_state_agent", "dmc_image_agent"] = key(
+        "compact_agent", "The network family, which brings its own defaults."
+    )
+    augmentation: tuple[Literal["shift", "intensity"], ...] = key(
+        ("shift", "intensity"), "Applied to images in training."
+    )
+    save_path: str | None = key(
+        None, "On the command line, the run folder; in a file, the folder above it."
+    )
+    tag: str = key("run", "A label for the run.")
+    device: str = key(AUTO, "`cpu`, `cuda` or `cuda:N`. `auto`: a GPU if there is one.")
+    threads: int = count(AUTO, "Torch threads of each trainer rank. `auto`: by cores and network.")
+
+    @property
+    def gamma(self) -> float:
+        """The discount per transition."""
+        return float(self.rl.discount**self.env.n_skip)
+
+    @property
+    def online_updates(self) -> int:
+        if self.train.training_steps is not None:
+            return self.train.training_steps
+        return _share(self.train.replay_ratio, self.data.total_transitions)
+
+    @property
+    def total_updates(self) -> int:
+        offline = self.train.offline_training_steps
+        if offline is None:
+            offline = _share(self.train.offline_ratio, self.online_updates)
+        return self.online_updates + offline
+
+    @property
+    def capacity(self) -> int:
+        return min(self.data.buffer_size, self.data.total_transitions)
+
+    @property
+    def run_name(self) -> str:
+        return f"{self.env.game}-{self.wandb.tag or self.tag}"
+
+
+def _share(ratio: float, whole: int) -> int:
+    # Through the decimal text, because 0.29 * 100 is 28.999... in binary.
+    return math.floor(Fraction(str(ratio)) * whole)
+
+
+def _describe(group: Any, prefix: str) -> Iterator[tuple[str, Key]]:
+    for field in dataclasses.fields(group):
+        if dataclasses.is_dataclass(field.type):
+            yield from _describe(field.type, f"{prefix}{field.name}.")
+        else:
+            yield prefix + field.name, Key(type=field.type, **field.metadata)
+
+
+KEYS: dict[str, Key] = dict(_describe(Config, ""))
+
+Group = TypeVar("Group")
+
+
+def assemble(group: type[Group], values: Mapping[str, Any], prefix: str = "") -> Group:
+    """Build a group of settings from resolved values by dotted key."""
+
+    def member(field: dataclasses.Field[Any]) -> Any:
+        if isinstance(field.type, type) and dataclasses.is_dataclass(field.type):
+            return assemble(field.type, values, f"{prefix}{field.name}.")
+        value = values[prefix + field.name]
+        return tuple(value) if isinstance(value, list) else value
+
+    return group(**{field.name: member(field) for field in dataclasses.fields(group)})  # type: ignore[arg-type]
+
+
+def flatten(config: Config) -> dict[str, Any]:
+    """The values by dotted key."""
+    return {name: attrgetter(name)(config) for name in KEYS}
