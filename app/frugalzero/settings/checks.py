@@ -1,0 +1,103 @@
+"""Refuse settings that cannot hold together, with these spaces, or on this machine."""
+
+import re
+
+from frugalzero.errors import Refused
+from frugalzero.settings import hardware
+from frugalzero.settings.families import FAMILIES
+from frugalzero.settings.schema import Config
+from frugalzero.spec import Spec
+
+
+def check(config: Config, spec: Spec) -> None:
+    _check_budget(config)
+    _check_model(config, spec)
+    _check_hardware(config)
+
+
+def _require(holds: object, message: str) -> None:
+    if not holds:
+        raise Refused(message)
+
+
+def _check_budget(config: Config) -> None:
+    data, train, ranks = config.data, config.train, config.ddp.ranks
+    _require(
+        train.start_transitions < data.total_transitions,
+        f"train.start_transitions={train.start_transitions} must be below "
+        f"data.total_transitions={data.total_transitions}. Lower it, or set it to auto.",
+    )
+    # Below this, every stored transition could have lost a frame of its stack to overwriting.
+    least = 2 * config.actors.data_worker * data.num_envs * (config.env.n_stack + 1)
+    for name, size in (("buffer_size", data.buffer_size), ("top_transitions", data.top_transitions)):
+        _require(
+            size is None or size >= min(least, data.total_transitions),
+            f"data.{name}={size} is too small for this many environments. Use {least} or more.",
+        )
+    _require(
+        ranks == 1 or not config.ray.single_process,
+        "ray.single_process=true has one rank. Set ddp.world_size=1 and ddp.training_size=1.",
+    )
+    _require(
+        train.batch_size % ranks == 0,
+        f"train.batch_size={train.batch_size} must be a multiple of the {ranks} trainer ranks.",
+    )
+    _require(
+        config.ddp.address is None or re.fullmatch(r"[\w.-]+(:\d{1,5})?", config.ddp.address),
+        f"ddp.address={config.ddp.address} must have the form host or host:port.",
+    )
+
+
+def _check_model(config: Config, spec: Spec) -> None:
+    model, network = config.model, FAMILIES[config.agent_name].network
+    kinds = [part.kind for part in spec.parts]
+    needed = {"compact": kinds, "state": ["vector"], "pixel": ["image"]}[network]
+    _require(
+        kinds == needed,
+        f"agent_name={config.agent_name} reads one {needed[0]}, but {config.env.game} gives "
+        f"{' and '.join(kinds)}. Change env.image_based, or use agent_name=compact_agent.",
+    )
+    _require(
+        config.train.batch_size > config.ddp.ranks or not (model.use_bn or network == "pixel"),
+        "train.batch_size must give each rank 2 or more, for batch norm.",
+    )
+    for name, support in (("reward", model.reward_support), ("value", model.value_support)):
+        _require(
+            support.range is None or (support.range[0] < support.range[1] and support.size > 1),
+            f"model.{name}_support.range must be [low, high], at least one step apart.",
+        )
+    if network == "pixel":
+        sizes = "model.projection_layers and model.projection_head_layers must end in one size."
+        _require(model.projection_layers[1] == model.projection_head_layers[1], sizes)
+    elif model.projector:
+        _require(model.proj_shape == model.pred_shape, "model.pred_shape must equal proj_shape.")
+    if not spec.discrete:
+        sampled = config.mcts.num_sampled_actions
+        _require(
+            sampled == model.policy_action_num + model.random_action_num,
+            f"mcts.num_sampled_actions={sampled} must equal model.policy_action_num + "
+            "model.random_action_num. Set those that should follow to auto.",
+        )
+        _require(
+            sampled >= config.mcts.num_top_actions,
+            f"mcts.num_top_actions={config.mcts.num_top_actions} must be at most "
+            f"mcts.num_sampled_actions={sampled}. Set one of them to auto.",
+        )
+
+
+def _check_hardware(config: Config) -> None:
+    device = re.fullmatch(r"cpu|cuda(?::(\d+))?", config.device)
+    if device is None:
+        raise Refused(f"device={config.device} is not known. Use auto, cpu, cuda or cuda:N.")
+    if config.device != "cpu":
+        local = config.ray.address is None or config.ddp.training_size == 1
+        needed = int(device[1] or 0) + (config.ddp.ranks if local else 1)
+        _require(
+            len(hardware.gpus()) >= needed,
+            f"device={config.device} needs {needed} GPU(s) here, one for each trainer rank, and "
+            f"torch sees {len(hardware.gpus())}. Use device=cpu or fewer ranks.",
+        )
+    _require(
+        hardware.has_compiler() or not config.train.compile,
+        "train.compile=true needs g++, which is not installed. Use train.compile=false.",
+    )

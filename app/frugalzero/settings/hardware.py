@@ -1,0 +1,54 @@
+"""What this machine offers. Torch is imported only where there may be a GPU."""
+
+import platform
+import shutil
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import psutil
+
+
+def cores() -> int:
+    """The cores that this process may use."""
+    process = psutil.Process()
+    return len(process.cpu_affinity()) if psutil.LINUX else psutil.cpu_count() or 1
+
+
+@cache
+def gpus() -> tuple[str, ...]:
+    if shutil.which("nvidia-smi") is None:
+        return ()
+    import torch
+
+    return tuple(torch.cuda.get_device_name(index) for index in range(torch.cuda.device_count()))
+
+
+@cache
+def _processor() -> dict[str, str]:
+    if not psutil.LINUX:
+        return {}
+    fields = (line.partition(":") for line in Path("/proc/cpuinfo").read_text().splitlines())
+    return {name.strip(): value.strip() for name, _, value in fields}
+
+
+def native_bfloat16(device: str) -> bool:
+    if device == "cpu":
+        return bool({"avx512_bf16", "amx_bf16"} & set(_processor().get("flags", "").split()))
+    import torch
+
+    return bool(gpus()) and torch.cuda.is_bf16_supported(including_emulation=False)
+
+
+def has_compiler() -> bool:
+    return shutil.which("g++") is not None
+
+
+def describe() -> dict[str, Any]:
+    return {
+        "processor": _processor().get("model name", platform.processor()),
+        "cores": cores(),
+        "memory_gb": round(psutil.virtual_memory().total / 1e9, 1),
+        "gpus": list(gpus()),
+        "platform": platform.platform(),
+    }

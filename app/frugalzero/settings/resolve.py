@@ -1,0 +1,112 @@
+"""From the values that were given to a whole `Config`: defaults, then each `auto`."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from frugalzero.errors import Refused
+from frugalzero.settings import hardware
+from frugalzero.settings.checks import check
+from frugalzero.settings.families import FAMILIES
+from frugalzero.settings.schema import AUTO, KEYS, Config, EnvSettings, assemble
+from frugalzero.spec import Spec
+
+HARDWARE_KEYS = ("device", "threads", "train.precision", "train.compile")
+ENDLESS_EPISODE_CAP = 1000
+
+
+def with_defaults(given: Mapping[str, Any]) -> dict[str, Any]:
+    values = {name: key.default for name, key in KEYS.items()}
+    values |= FAMILIES[given.get("agent_name", values["agent_name"])].defaults | given
+    if factory := values["env.factory"]:
+        file, _, function = factory.rpartition(":")
+        if not (file and function):
+            raise Refused(f"env.factory={factory} must have the form file.py:function.")
+        values["env.factory"] = f"{Path(file).expanduser().absolute()}:{function}"
+        values["env.game"] = given.get("env.game", AUTO)
+        _fill(values, {"env.game": Path(file).stem})
+    _fill(values, {"env.game": "CartPole-v1"})
+    folder = values["env.import_path"]
+    if folder == AUTO:
+        folder = "." if ":" in values["env.game"] else None
+    values["env.import_path"] = folder and str(Path(folder).absolute())
+    return values
+
+
+def env_settings(given: Mapping[str, Any]) -> EnvSettings:
+    """Enough to make the environment, whose spaces then decide the rest."""
+    return assemble(EnvSettings, with_defaults(given) | {"env.n_stack": 1}, "env.")
+
+
+def resolve(given: Mapping[str, Any], spec: Spec, episode_limit: int | None = None) -> Config:
+    values = with_defaults(given)
+    atari = values["env.env"] == "Atari"
+    warm_up = FAMILIES[values["agent_name"]].warm_up
+    if values["env.env"] != "Gym":
+        warm_up = max(warm_up, 1000)
+    _fill(
+        values,
+        {
+            "env.n_stack": 4 if spec.has("image") else 1,
+            "rl.unroll_steps": 5 if spec.discrete else 3,
+            "rl.td_steps": 20 if spec.discrete else 3,
+            "rl.imagined_weight": 0.0 if spec.discrete else 0.5,
+            "train.start_transitions": min(warm_up, values["data.total_transitions"] // 2),
+            "model.value_prefix": spec.has("image"),
+            "model.reward_support.transformed": atari,
+            "model.value_support.transformed": atari,
+            "eval.max_episode_steps": episode_limit or ENDLESS_EPISODE_CAP,
+        },
+    )
+    _fill_search(values, spec)
+    _fill_hardware(values, spec)
+    _fill(values, {"train.eval_interval": max(100, assemble(Config, values).total_updates // 10)})
+    config = assemble(Config, values)
+    check(config, spec)
+    return config
+
+
+def _fill(values: dict[str, Any], choices: Mapping[str, Any]) -> None:
+    values.update({name: choice for name, choice in choices.items() if values[name] == AUTO})
+
+
+def _fill_search(values: dict[str, Any], spec: Spec) -> None:
+    paper = values["agent_name"] != "compact_agent"
+    if spec.discrete:
+        if paper:
+            top, simulations = (2, 4) if spec.action_size < 4 else (4, 16)
+            top = 8 if spec.action_size >= 16 else top
+        else:
+            top, simulations = (4, 8) if spec.action_size < 8 else (8, 16)
+        _fill(values, {"mcts.num_top_actions": top, "mcts.num_simulations": simulations})
+
+    # The candidates of a continuous search: what was given decides the rest.
+    names = ("mcts.num_sampled_actions", "model.policy_action_num", "model.random_action_num")
+    sampled, near, wide = (values[name] for name in names)
+    usual_near, usual_wide = (4, 12) if paper else (2, 6)
+    if sampled == AUTO:
+        sampled = (usual_near if near == AUTO else near) + (usual_wide if wide == AUTO else wide)
+        if AUTO in (near, wide) and values["mcts.num_top_actions"] != AUTO:
+            sampled = max(sampled, values["mcts.num_top_actions"])
+    if near == AUTO:
+        near = max(1, sampled // 4 if wide == AUTO else sampled - wide)
+    _fill(values, dict(zip(names, (sampled, near, max(0, sampled - near)), strict=True)))
+    _fill(values, {"mcts.num_top_actions": sampled, "mcts.num_simulations": 16})
+
+
+def _fill_hardware(values: dict[str, Any], spec: Spec) -> None:
+    _fill(values, {"device": "cuda" if hardware.gpus() else "cpu"})
+    on_gpu = values["device"] != "cpu"
+    # The compact network's products on vectors are too small to share out or to convert.
+    large = values["agent_name"] != "compact_agent" or spec.has("image")
+    ranks = values["ddp.world_size"] * values["ddp.training_size"]
+    trainer_cores = hardware.cores() if values["ray.single_process"] else hardware.cores() // 2
+    halve = (on_gpu or large) and hardware.native_bfloat16("cuda" if on_gpu else "cpu")
+    _fill(
+        values,
+        {
+            "threads": min(16, max(1, trainer_cores // ranks)) if large and not on_gpu else 1,
+            "train.precision": "bfloat16" if halve else "float32",
+            "train.compile": on_gpu and hardware.has_compiler(),
+        },
+    )
