@@ -1,0 +1,11 @@
+"""Which runs repeat one experiment."""
+
+from collections.abc import Mapping
+from typing import Any
+
+PER_RUN_KEYS = ("env.base_seed", "env.import_path", "save_path", "resume")
+
+
+def experiment(values: Mapping[str, Any]) -> dict[str, Any]:
+    """Of the values by dotted key, those that the seeds of an experiment share."""
+    return {name: value for name, value in values.items() if name not in PER_RUN_KEYS}
