@@ -1,0 +1,76 @@
+"""Translate between an environment's own spaces and the arrays of the core."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+
+from frugalzero.envs.actions import Choices, Ranges, actions_of
+from frugalzero.envs.observations import MASK_KEY, Leaf, leaves_of
+from frugalzero.spec import Array, Observation, Part, Spec
+
+
+class Codec:
+    """Raises `Refused` for a space that it cannot read, and `BadData` for a value outside one."""
+
+    def __init__(
+        self, observation_space: spaces.Space[Any], action_space: spaces.Space[Any]
+    ) -> None:
+        self._arrange(leaves_of(observation_space), actions_of(action_space))
+
+    def _arrange(self, leaves: tuple[Leaf, ...], actions: Choices | Ranges) -> None:
+        self._leaves, self._actions = leaves, actions
+        self._flat = [leaf for leaf in leaves if leaf.kind in ("numbers", "one_hot")]
+        self._spatial: dict[str, Leaf] = {}
+        size = sum(leaf.model_shape[0] for leaf in self._flat)
+        parts = [Part("vector", "vector", (size,))] if size else []
+        for kind in ("image", "grid"):
+            for number, leaf in enumerate(leaf for leaf in leaves if leaf.kind == kind):
+                self._spatial[f"{kind}{number}"] = leaf
+                parts.append(Part(f"{kind}{number}", kind, leaf.model_shape))
+        self.spec = Spec(tuple(parts), isinstance(actions, Choices), actions.size)
+
+    def observation(self, raw: Any) -> Observation:
+        """Fresh arrays, by the name of each part."""
+        parts: Observation = {}
+        if pieces := [leaf.read(raw) for leaf in self._flat]:
+            parts["vector"] = pieces[0] if len(pieces) == 1 else np.concatenate(pieces)
+        for name, leaf in self._spatial.items():
+            parts[name] = leaf.read(raw)
+        return parts
+
+    def mask(self, raw: Any, info: Mapping[str, Any]) -> Array | None:
+        """The legal actions as bool [action_size], or None where all are. `info` comes first."""
+        given = info.get(MASK_KEY)
+        if given is None and isinstance(raw, Mapping):
+            given = raw.get(MASK_KEY)
+        if given is None or not isinstance(self._actions, Choices):
+            return None
+        return self._actions.mask(given)
+
+    def action(self, action: Any) -> Any:
+        """The environment's own action, from an index or a vector in [-1, 1]."""
+        return self._actions.decode(action)
+
+    def to_json(self) -> str:
+        kind = "choices" if self.spec.discrete else "ranges"
+        leaves = [asdict(leaf) for leaf in self._leaves]
+        return json.dumps({"observation": leaves, kind: asdict(self._actions)})
+
+    @classmethod
+    def from_json(cls, text: str) -> "Codec":
+        stored = json.loads(text)
+        leaves = tuple(Leaf(**_fields(leaf)) for leaf in stored["observation"])
+        codec = cls.__new__(cls)
+        if "choices" in stored:
+            codec._arrange(leaves, Choices(**_fields(stored["choices"])))
+        else:
+            codec._arrange(leaves, Ranges(**_fields(stored["ranges"])))
+        return codec
+
+
+def _fields(stored: dict[str, Any]) -> dict[str, Any]:
+    return {key: tuple(item) if isinstance(item, list) else item for key, item in stored.items()}

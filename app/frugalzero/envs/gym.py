@@ -1,0 +1,126 @@
+"""An environment from Gymnasium's registry or from the user's factory."""
+
+import contextlib
+import difflib
+import functools
+import importlib
+import importlib.util
+import os
+import sys
+import warnings
+import zlib
+from collections.abc import Callable
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+import gymnasium
+
+from frugalzero.envs import names
+from frugalzero.envs.wrappers import Env
+from frugalzero.errors import Refused
+from frugalzero.settings.schema import EnvSettings
+
+INTERFACE = (
+    "Expected is a gymnasium.Env whose reset(seed=None, options=None) returns (observation, info) "
+    "and whose step(action) returns (observation, reward, terminated, truncated, info)."
+)
+
+
+def label(settings: EnvSettings) -> str:
+    """The setting that names the environment, for messages."""
+    return f"env.factory={settings.factory}" if settings.factory else f"env.game={settings.game}"
+
+
+def code_folder(settings: EnvSettings) -> Path | None:
+    """Where the user's own modules are sought."""
+    if settings.factory:
+        return Path(settings.factory.rpartition(":")[0]).absolute().parent
+    return Path(settings.import_path).absolute() if settings.import_path else None
+
+
+def make_gym(settings: EnvSettings, render: bool) -> Env:
+    folder = code_folder(settings)
+    if folder and folder.is_dir() and str(folder) not in sys.path:
+        sys.path.insert(0, str(folder))
+    build = _factory(settings.factory) if settings.factory else _registered(settings)
+    env = None
+    if render:
+        _quieten_pygame()
+        # Only asking tells whether it takes `render_mode`. Any other fault shows again below.
+        with contextlib.suppress(Exception), warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            env = build(**{"render_mode": "rgb_array"} | settings.kwargs)
+    if env is None:
+        env = build(**settings.kwargs)
+    if not isinstance(env, gymnasium.Env):
+        kind = f"{type(env).__module__}.{type(env).__name__}"
+        raise Refused(f"{label(settings)} gave a {kind}. {INTERFACE}")
+    return env
+
+
+def _registered(settings: EnvSettings) -> Callable[..., Any]:
+    module, _, name = settings.game.rpartition(":")
+    if module:
+        _import(
+            module,
+            f"env.game={settings.game}: no module {module} is installed or in "
+            f"env.import_path={settings.import_path}.",
+        )
+    elif name.startswith("ALE/") or "NoFrameskip-" in name:
+        names.import_ale()  # registers these ids
+    if not any(name in (key, key.rpartition("-v")[0]) for key in gymnasium.registry):
+        raise names.unknown_game(settings.game, "Gym")
+    # The probe checks the environment once, with messages that name the setting.
+    return functools.partial(gymnasium.make, name, disable_env_checker=True)
+
+
+def _factory(factory: str) -> Callable[..., Any]:
+    file, _, name = factory.rpartition(":")
+    path = Path(file)
+    if path.is_file():
+        module = _load(path.absolute())
+    else:  # on another node, where the file arrives as a module
+        module = _import(path.stem, f"env.factory={factory}: there is no file {file}.")
+    function: Callable[..., Any] | None = getattr(module, name, None)
+    if not callable(function):
+        nearest = difflib.get_close_matches(name, set(vars(module)) - {name}, n=1)
+        advice = f" Did you mean {nearest[0]}?" if nearest else ""
+        raise Refused(f"env.factory={factory}: {module.__file__} has no function {name}.{advice}")
+    return function
+
+
+def _import(module: str, if_missing: str) -> ModuleType:
+    try:
+        return importlib.import_module(module)
+    except ModuleNotFoundError as error:
+        if f"{module}.".startswith(f"{error.name}."):
+            raise Refused(if_missing) from None
+        raise
+
+
+def _load(path: Path) -> ModuleType:
+    """Run the file once in this process, under its own name unless another module has that."""
+    name = path.stem.replace(".", "_")
+    if name in sys.modules and getattr(sys.modules[name], "__file__", None) != str(path):
+        name += f"_{zlib.crc32(bytes(path)):x}"
+    if name not in sys.modules:
+        spec = importlib.util.spec_from_file_location(name, path)
+        if spec is None or spec.loader is None:
+            raise Refused(f"env.factory names {path}, which is not a .py file.")
+        sys.modules[name] = importlib.util.module_from_spec(spec)
+        try:
+            spec.loader.exec_module(sys.modules[name])
+        except BaseException:
+            del sys.modules[name]
+            raise
+    return sys.modules[name]
+
+
+def _quieten_pygame() -> None:
+    """Drawing into arrays needs no greeting, sound card or screen, and must leave signals alone."""
+    os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")
+    os.environ.setdefault("SDL_AUDIODRIVER", "dummy")
+    os.environ.setdefault("SDL_NO_SIGNAL_HANDLERS", "1")
+    if sys.platform == "linux" and not {"DISPLAY", "WAYLAND_DISPLAY"} & set(os.environ):
+        os.environ.setdefault("SDL_VIDEODRIVER", "dummy")

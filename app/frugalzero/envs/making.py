@@ -1,0 +1,78 @@
+"""From the `env` settings to a plain Gymnasium environment, with its preprocessing."""
+
+import functools
+import math
+
+import gymnasium
+from gymnasium.wrappers import TimeLimit
+
+from frugalzero.envs import atari, dmc, opengl
+from frugalzero.envs.gym import label, make_gym
+from frugalzero.envs.observations import is_image
+from frugalzero.envs.wrappers import Env, HoldAction, ObserveFrames, Size, convert_images
+from frugalzero.errors import Refused
+from frugalzero.settings.schema import EnvSettings
+
+FRAME_SIZE = (96, 96)  # of frames that we draw or grab, unless `obs_shape` says otherwise
+
+
+def make_env(settings: EnvSettings, *, training: bool, render: bool = False) -> Env:
+    """One step is one transition. Rewards are unclipped, games whole and frames not stacked."""
+    shape = settings.obs_shape or ()
+    size = (shape[-2], shape[-1]) if len(shape) > 1 else None  # one number is a placeholder
+    gray = settings.gray_scale or (len(shape) == 3 and shape[0] == 1)
+    limit = settings.max_episode_steps if training else None
+    if settings.factory or settings.env == "Gym":
+        env = _gym(settings, size, gray, render)
+    elif settings.env == "Atari":
+        env = _atari(settings, size or FRAME_SIZE, gray, render)
+    else:
+        return _dmc(settings, size or FRAME_SIZE, gray, render, limit)
+    return TimeLimit(env, limit) if limit else env
+
+
+def episode_limit(env: Env) -> int | None:
+    """The transitions after which the environment truncates, where it declares that."""
+    if not isinstance(env, gymnasium.Wrapper):
+        return env.spec.max_episode_steps if env.spec else None
+    inner = episode_limit(env.env)
+    if isinstance(env, TimeLimit):
+        return min(inner or env._max_episode_steps, env._max_episode_steps)
+    return math.ceil(inner / env.frames) if inner and isinstance(env, HoldAction) else inner
+
+
+def _gym(settings: EnvSettings, size: Size | None, gray: bool, render: bool) -> Env:
+    env = _held(make_gym(settings, render or settings.image_based), settings.n_skip)
+    if not settings.image_based or is_image(env.observation_space):
+        return convert_images(env, size, gray) if size or gray else env
+    if env.render_mode != "rgb_array":
+        env.close()
+        raise Refused(
+            f"env.image_based=true observes rendered frames, but {label(settings)} does not take "
+            'render_mode="rgb_array". Add that, or use env.image_based=false.'
+        )
+    return ObserveFrames(env, env.render, size or FRAME_SIZE, gray)
+
+
+def _atari(settings: EnvSettings, size: Size, gray: bool, render: bool) -> Env:
+    if settings.kwargs:
+        raise Refused(
+            "env.env=Atari follows the benchmark's rules and takes no env.kwargs. For other rules, "
+            f"use env.env=Gym env.game=ALE/{settings.game}-v5."
+        )
+    env = atari.Atari(settings.game, settings.n_skip, size, gray, render)
+    return TimeLimit(env, atari.EPISODE_TRANSITIONS)
+
+
+def _dmc(settings: EnvSettings, size: Size, gray: bool, render: bool, limit: int | None) -> Env:
+    task = dmc.Dmc(settings.game, settings.kwargs, render)
+    frames = min(limit or dmc.EPISODE_FRAMES, dmc.EPISODE_FRAMES)
+    env = _held(TimeLimit(task, frames), settings.n_skip)
+    if not settings.image_based:
+        return env
+    opengl.enable()
+    return ObserveFrames(env, functools.partial(task.draw, size), size, gray)
+
+
+def _held(env: Env, frames: int) -> Env:
+    return HoldAction(env, frames) if frames > 1 else env

@@ -1,0 +1,142 @@
+"""The leaves of an observation space, and how each becomes an array for the model."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+from gymnasium import spaces
+
+from frugalzero.errors import BadData, Refused
+from frugalzero.spec import Array
+
+MASK_KEY = "action_mask"
+MAX_ONE_HOT = 65_536
+MIN_SIDE = 3  # a narrower plane gives a convolution nothing to find
+
+Path = tuple[str | int, ...]
+
+
+@dataclass(frozen=True)
+class Leaf:
+    """One array of the raw observation. Agent files store these fields by name."""
+
+    path: Path  # keys and indices that lead to it
+    kind: Literal["numbers", "one_hot", "grid", "image"]
+    shape: tuple[int, ...]  # as the environment gives it
+    channels_last: bool = False
+    sizes: tuple[int, ...] = ()  # one_hot: the number of values of each element
+    starts: tuple[int, ...] = ()  # one_hot: the lowest value of each element
+
+    @property
+    def label(self) -> str:
+        return _label(self.path)
+
+    @property
+    def model_shape(self) -> tuple[int, ...]:
+        if self.kind == "numbers":
+            return (math.prod(self.shape),)
+        if self.kind == "one_hot":
+            return (sum(self.sizes),)
+        if self.channels_last:
+            return (self.shape[2], *self.shape[:2])
+        return (1, *self.shape)[-3:]
+
+    def read(self, raw: Any) -> Array:
+        """A fresh array of `model_shape`."""
+        try:
+            for key in self.path:
+                raw = raw[key]
+            value = np.asarray(raw)
+        except (LookupError, TypeError, ValueError):
+            raise BadData(f"{self.label} is missing, or is not an array") from None
+        if value.dtype.kind not in "biuf":
+            raise BadData(f"{self.label} is a {type(raw).__name__}, where its space has numbers")
+        if value.shape != self.shape and not value.size == math.prod(self.shape) == 1:
+            raise BadData(f"{self.label} has shape {value.shape}, but its space has {self.shape}")
+        if self.kind == "one_hot":
+            return self._one_hot(value)
+        if self.kind == "image" and value.dtype.kind == "f":
+            raise BadData(f"{self.label} is {value.dtype}, but its space is uint8")
+        if self.channels_last:
+            value = value.transpose(2, 0, 1)
+        dtype = np.uint8 if self.kind == "image" else np.float32
+        return value.astype(dtype, order="C").reshape(self.model_shape)
+
+    def _one_hot(self, value: Array) -> Array:
+        result = np.zeros(self.model_shape, np.float32)
+        offset = 0
+        for item, start, size in zip(value.ravel().tolist(), self.starts, self.sizes, strict=True):
+            if not start <= item < start + size:
+                raise BadData(f"{self.label} holds {item}, outside {start} to {start + size - 1}")
+            result[offset + int(item) - start] = 1
+            offset += size
+        return result
+
+
+def leaves_of(space: spaces.Space[Any]) -> tuple[Leaf, ...]:
+    """What the model sees: everything but the action mask, unless there is nothing else."""
+    leaves = tuple(_walk(space, ()))
+    if not leaves:
+        raise Refused("the observation space is empty. Give it at least one number.")
+    return tuple(leaf for leaf in leaves if leaf.path[:1] != (MASK_KEY,)) or leaves
+
+
+def is_image(space: spaces.Space[Any]) -> bool:
+    # A uint8 board of small codes is no image: dividing it by 255 would all but erase it.
+    return (
+        isinstance(space, spaces.Box)
+        and space.dtype == np.uint8
+        and _is_spatial(space.shape)
+        and bool(space.high.max() == 255)
+    )
+
+
+def channels_last(shape: tuple[int, ...]) -> bool:
+    """Two equal neighbours are height and width; otherwise the shorter end is the channels."""
+    if len(shape) != 3 or shape[0] == 1:
+        return False
+    first, middle, last = shape
+    return first == middle or (middle != last and last <= first) or last == 1
+
+
+def _is_spatial(shape: tuple[int, ...]) -> bool:
+    plane = shape[:2] if channels_last(shape) else shape[-2:]
+    return len(shape) in (2, 3) and min(plane) >= MIN_SIDE
+
+
+def _label(path: Path) -> str:
+    return "observation" + "".join(f"[{key!r}]" for key in path)
+
+
+def _walk(space: spaces.Space[Any], path: Path) -> Iterator[Leaf]:
+    if isinstance(space, spaces.Dict | spaces.Tuple):
+        members = space.items() if isinstance(space, spaces.Dict) else enumerate(space.spaces)
+        for key, member in members:
+            yield from _walk(member, (*path, key))
+    elif isinstance(space, spaces.Discrete | spaces.MultiDiscrete):
+        sizes = np.asarray(space.n if isinstance(space, spaces.Discrete) else space.nvec)
+        if sizes.sum() > MAX_ONE_HOT:
+            raise Refused(
+                f"{_label(path)} has {sizes.sum():,} values, and at most {MAX_ONE_HOT:,} are made "
+                "one-hot. Turn it into a Box with gymnasium.wrappers.TransformObservation."
+            )
+        counts, starts = (tuple(np.ravel(each).tolist()) for each in (sizes, space.start))
+        yield Leaf(path, "one_hot", sizes.shape, sizes=counts, starts=starts)
+    elif isinstance(space, spaces.Box | spaces.MultiBinary):
+        shape = tuple(int(side) for side in space.shape)
+        if len(shape) > 3:
+            raise Refused(
+                f"{_label(path)} has shape {shape}, and at most 3 axes are read. Use "
+                "gymnasium.wrappers.ReshapeObservation, and leave frame stacking to env.n_stack."
+            )
+        if _is_spatial(shape):
+            yield Leaf(path, "image" if is_image(space) else "grid", shape, channels_last(shape))
+        elif math.prod(shape):
+            yield Leaf(path, "numbers", shape)
+    else:
+        raise Refused(
+            f"{_label(path)} is a {type(space).__name__} space, which is not supported. Drop it "
+            "with gymnasium.wrappers.FilterObservation, or make it a Box with TransformObservation."
+        )

@@ -1,0 +1,51 @@
+"""Give dm_control an OpenGL backend that works here, at the moment when one is needed."""
+
+import ctypes.util
+import functools
+import importlib
+import os
+import subprocess
+import sys
+
+from frugalzero.errors import Refused
+
+_TRIAL = (
+    "from dm_control import mujoco;"
+    "physics = mujoco.Physics.from_xml_string('<mujoco/>'); physics.render(8, 8); physics.free()"
+)
+_ADVICE = (
+    "On Debian or Ubuntu, run: apt-get install libosmesa6 (or libegl1, for a GPU), "
+    "and leave MUJOCO_GL unset."
+)
+
+
+def enable() -> None:
+    """Raises `Refused`, with the package to install, where nothing can render."""
+    # dm_control chooses its backend once, when this module runs, but looks it up on each use.
+    module = importlib.import_module("dm_control._render")
+    if module.BACKEND in ("egl", "osmesa"):
+        return
+    backend = os.environ.get("MUJOCO_GL") or _working_backend()
+    if backend is None or backend in module.constants.NO_RENDERER:
+        raise Refused(f"DeepMind Control needs OpenGL to draw, and no backend works. {_ADVICE}")
+    os.environ["MUJOCO_GL"] = backend  # child processes need not search again
+    importlib.reload(module)
+
+
+@functools.cache
+def _working_backend() -> str | None:
+    # Each trial has a process of its own: PyOpenGL cannot change platform, and drivers may crash.
+    candidates = {
+        "egl": ctypes.util.find_library("EGL"),
+        "glfw": sys.platform != "linux" or os.environ.get("DISPLAY"),
+        "osmesa": ctypes.util.find_library("OSMesa"),
+    }
+    for backend in (name for name, present in candidates.items() if present):
+        trial = subprocess.run(
+            [sys.executable, "-c", _TRIAL],
+            env=os.environ | {"MUJOCO_GL": backend},
+            capture_output=True,
+        )
+        if trial.returncode == 0:
+            return backend
+    return None

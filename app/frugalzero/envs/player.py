@@ -1,0 +1,109 @@
+"""One environment, driven by the core's actions and answering in the core's arrays."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from frugalzero.envs.codec import Codec
+from frugalzero.envs.gym import INTERFACE, label
+from frugalzero.envs.making import make_env
+from frugalzero.envs.wrappers import as_number
+from frugalzero.errors import BadData, Refused
+from frugalzero.settings.schema import EnvSettings
+from frugalzero.spec import Array, Observation
+
+DEFAULT_FPS = 30.0
+
+
+@dataclass(frozen=True, slots=True)
+class Step:
+    observation: Observation
+    mask: Array | None  # bool [action_size]
+    reward: float  # what is learned from
+    score: float  # the environment's own reward
+    terminated: bool
+    truncated: bool  # never together with `terminated`
+    game_over: bool  # a reset is due; False when an episode ended only by a lost life
+
+
+class Player:
+    def __init__(self, settings: EnvSettings, training: bool, render: bool, index: int = 0) -> None:
+        self.env = make_env(settings, training=training, render=render)
+        try:
+            self.codec = Codec(self.env.observation_space, self.env.action_space)
+        except Refused as error:
+            self.env.close()
+            raise Refused(f"{label(settings)}: {error}") from None
+        self._label, self._index = label(settings), index
+        self._clip = training and settings.clip_reward
+        self._episodic = training and settings.episodic
+        self._checked = [part.name for part in self.codec.spec.parts if part.kind != "image"]
+        self._seed = self._steps = self._lives = 0
+
+    def reset(self, seed: int) -> Step:
+        self._seed, self._steps, self._lives = seed, 0, 0
+        start = self.env.reset(seed=seed)
+        if not (isinstance(start, tuple) and len(start) == 2 and isinstance(start[1], dict)):
+            raise Refused(f"{self._label}: reset does not return two values. {INTERFACE}")
+        return self._record(start[0], 0.0, False, False, start[1])
+
+    def step(self, action: Any) -> Step:
+        self._steps += 1
+        raw, reward, terminated, truncated, info = self.env.step(self.codec.action(action))
+        return self._record(raw, reward, bool(terminated), bool(truncated), info)
+
+    def render(self) -> Array | str:
+        """A frame as uint8 [height, width, 3], or why there is none."""
+        if self.env.render_mode != "rgb_array":
+            return f'{self._label} does not offer render_mode="rgb_array".'
+        try:
+            frame = np.asarray(self.env.render())
+        except Exception as error:  # a missing video must not cost the run
+            return f"{self._label} failed to render: {type(error).__name__}: {error}"
+        if frame.ndim != 3 or frame.shape[2] not in (3, 4):
+            return f"{self._label} renders shape {frame.shape}, not [height, width, 3]."
+        return frame[..., :3].astype(np.uint8, order="C")
+
+    def fps(self) -> float:
+        return float(self.env.metadata.get("render_fps") or DEFAULT_FPS)
+
+    def close(self) -> None:
+        self.env.close()
+
+    def _record(
+        self, raw: Any, reward: Any, terminated: bool, truncated: bool, info: dict[str, Any]
+    ) -> Step:
+        game_over = terminated or truncated
+        try:
+            observation, mask = self.codec.observation(raw), self.codec.mask(raw, info)
+            score = _finite(reward)
+            for name in self._checked:
+                if not np.isfinite(observation[name]).all():
+                    raise BadData("the observation holds NaN or infinity")
+            if mask is not None and not game_over and not mask.any():
+                raise BadData("action_mask allows no action, but the episode has not ended")
+        except BadData as error:
+            raise BadData(
+                f"{self._label}: {error} (environment {self._index}, step {self._steps} "
+                f"after reset(seed={self._seed}))."
+            ) from None
+        if self._episodic:
+            # Some games show no lives for a few frames before they end.
+            lives = info.get("lives", 0)
+            terminated = terminated or bool(0 < lives < self._lives)
+            self._lives = lives
+        learned = float(np.sign(score)) if self._clip else score
+        truncated = truncated and not terminated
+        return Step(observation, mask, learned, score, terminated, truncated, game_over)
+
+
+def _finite(reward: Any) -> float:
+    try:
+        number = as_number(reward)
+    except (TypeError, ValueError):
+        raise BadData(f"the reward is {reward!r}, not one number") from None
+    if not math.isfinite(number):
+        raise BadData(f"the reward is {number}")
+    return number

@@ -1,0 +1,102 @@
+"""The one check of an environment before a run starts."""
+
+import contextlib
+import re
+import site
+import sys
+import sysconfig
+import traceback
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from frugalzero.envs.codec import Codec
+from frugalzero.envs.gym import INTERFACE, code_folder, label
+from frugalzero.envs.making import episode_limit
+from frugalzero.envs.player import Player
+from frugalzero.errors import JobError, Refused
+from frugalzero.settings.schema import EnvSettings
+
+# How an environment written for the old Gym fails, in our code or in any wrapper around it.
+_OLD_GYM = re.compile(
+    r"reset\(\) got an unexpected keyword argument '(seed|options)'"
+    r"|values to unpack \(expected 5, got 4\)|must inherit from the gymnasium.Env"
+)
+_NOT_THE_USERS = [
+    Path(folder).resolve()
+    for folder in (
+        sysconfig.get_path("stdlib"),
+        *site.getsitepackages(),
+        site.getusersitepackages(),
+        Path(__file__).parents[1],
+    )
+]
+
+
+@dataclass(frozen=True)
+class Probe:
+    codec: Codec
+    episode_limit: int | None  # the environment's own, in transitions
+    user_code: tuple[str, ...]  # the files and package folders that another machine would need
+
+
+def probe(settings: EnvSettings) -> Probe:
+    """Make the environment, reset it and take a step. Raises `Refused` for whatever goes wrong."""
+    imported = set(sys.modules)
+    try:
+        with contextlib.closing(Player(settings, training=False, render=False)) as player:
+            _play(player, settings)
+            return Probe(player.codec, episode_limit(player.env), _user_code(settings, imported))
+    except JobError as error:
+        raise Refused(str(error)) from None
+    except (Exception, SystemExit) as error:
+        raise Refused(f"{label(settings)}: {_describe(error, settings)}") from None
+
+
+def _play(player: Player, settings: EnvSettings) -> None:
+    spec, mask = player.codec.spec, player.reset(settings.base_seed).mask
+    if mask is not None and settings.n_skip > 1:
+        raise Refused(
+            f"env.n_skip={settings.n_skip} would repeat an action that the action_mask of "
+            f"{label(settings)} may forbid by then. Use env.n_skip=1."
+        )
+    legal = 0 if mask is None else mask.argmax()
+    player.step(legal if spec.discrete else np.zeros(spec.action_size, np.float32))
+
+
+def _describe(error: BaseException, settings: EnvSettings) -> str:
+    # Gymnasium appends the whole specification to an error from a constructor.
+    message = str(error).partition(" was raised from the environment creator")[0].strip()
+    if _OLD_GYM.search(message):
+        return f"it has the old Gym interface. {INTERFACE}"
+    frames = traceback.extract_tb(error.__traceback__)
+    own = [frame for frame in frames if _is_users(frame.filename)]
+    where = f" ({own[-1].filename}, line {own[-1].lineno})" if own else ""
+    if isinstance(error, TypeError) and not own and "argument" in message:
+        where = f". Check env.kwargs={settings.kwargs}."
+    return f"{type(error).__name__}: {message}{where}"
+
+
+def _is_users(file: str) -> bool:
+    path = Path(file).resolve()
+    return (
+        path.suffix == ".py"
+        and not {"site-packages", "dist-packages"} & set(path.parts)
+        and not any(path.is_relative_to(folder) for folder in _NOT_THE_USERS)
+    )
+
+
+def _user_code(settings: EnvSettings, imported_before: set[str]) -> tuple[str, ...]:
+    # What lies beside the environment counts even when an earlier run in this process imported it.
+    folder, found = code_folder(settings), set()
+    for name, module in list(sys.modules.items()):
+        file = getattr(module, "__dict__", {}).get("__file__")
+        if name.startswith("__") or not isinstance(file, str):
+            continue
+        path = Path(file)
+        depth = name.count(".") + (path.name == "__init__.py")
+        top = path.parents[depth - 1] if 0 < depth <= len(path.parents) else path
+        if (name not in imported_before or top.parent == folder) and _is_users(file):
+            found.add(str(top))
+    return tuple(sorted(found))
