@@ -1,0 +1,88 @@
+"""What differs in experiment files written for the authors' EfficientZero V2."""
+
+from typing import Any
+
+from yaml import Node, ScalarNode
+
+from frugalzero.settings.document import Misread
+from frugalzero.settings.schema import AUTO
+from frugalzero.settings.values import shown, untyped_value
+
+KEY_ALIASES = {"model.prjection_head_layers": "model.projection_head_layers"}
+AGENT_ALIASES = {"state_agent": "dmc_state_agent"}
+
+ANY = object()
+
+# Their keys that do nothing here, each with the value that it may have. Another value than the
+# released one asks for a variant that we lack.
+IGNORED: dict[str, Any] = {
+    "debug": ANY,
+    "hydra": ANY,
+    "root_dir": ANY,
+    "rl.td_lambda": ANY,
+    "train.change_temperature": ANY,
+    "train.decorrelation_coeff": ANY,
+    "train.off_diag_coeff": ANY,
+    "train.IQL_weight": ANY,
+    "mcts.language": ANY,
+    "mcts.vis": ANY,
+    "mcts.c_base": ANY,
+    "mcts.c_init": ANY,
+    "mcts.dirichlet_alpha": ANY,
+    "mcts.explore_frac": ANY,
+    "model.GAE_max_steps": ANY,
+    "model.value_ensumble": ANY,
+    "log.log_smos": ANY,
+    "eval.model_path_new": ANY,
+    "eval.compare_value": ANY,
+    "eval.analysis_value": ANY,
+    "train.periodic_reset": False,
+    "train.value_reanalyze": False,
+    "train.path_consistency": False,
+    "train.use_decorrelation": False,
+    "train.value_policy_detach": False,
+    "train.optimal_Q": False,
+    "train.use_IQL": False,
+    "train.v_num": 1,
+    "train.reanalyze_ratio": 1,
+    "data.save_as_dataset": False,
+    "mcts.use_mppi": False,
+    "mcts.use_gumbel": True,
+    "mcts.mpc_horizon": 1,
+    "model.noisy_net": False,
+    "model.state_norm": False,
+    "model.use_p_norm": False,
+    "model.action_embedding": True,
+    "model.value_target": "bootstrapped",
+    "model.policy_loss_type": "reanalyze",
+    "model.block_type": "resnet",
+    "model.dynamic_type": None,
+    "model.policy_distribution": "squashed_gaussian",
+    "model.random_type": "std",
+    "model.reward_support.type": "support",
+    "model.value_support.type": "support",
+}
+
+
+def check_ignored(name: str, node: Node) -> None:
+    released = IGNORED[name]
+    if released is ANY:
+        return
+    unquoted = ScalarNode("", node.value, node.start_mark) if isinstance(node, ScalarNode) else node
+    if untyped_value(name, unquoted) != released:
+        raise Misread(
+            node,
+            f"{name}={shown(node)} asks for a variant that FrugalZero lacks. "
+            f"Set it to {released}, or remove it.",
+        )
+
+
+def as_they_read(values: dict[str, Any]) -> dict[str, Any]:
+    """Their code sizes Atari's search by the game, whatever the file says."""
+    family_is_atari = values.get("agent_name") == "atari_agent"
+    if values.get("env.env", "Atari" if family_is_atari else None) != "Atari":
+        return values
+    derived = {"mcts.num_top_actions": AUTO}
+    if family_is_atari and values.get("mcts.num_simulations") == 16:
+        derived["mcts.num_simulations"] = AUTO  # still 16, but 4 in a game of under 4 actions
+    return values | derived

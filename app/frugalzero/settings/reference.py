@@ -1,0 +1,66 @@
+"""The tables of docs/settings.md. `python -m frugalzero.settings.reference [PAGE]` renews them."""
+
+import argparse
+import itertools
+import json
+from pathlib import Path
+from typing import Any
+
+from frugalzero.settings.families import FAMILIES
+from frugalzero.settings.schema import KEYS
+from frugalzero.settings.values import describe
+
+MARK = "<!-- Generated from here on: python -m frugalzero.settings.reference docs/settings.md -->\n"
+
+
+def tables() -> str:
+    sections = ["## Keys\n"]
+    top_first = sorted(KEYS, key=lambda name: "." in name)
+    for group, names in itertools.groupby(top_first, _group):
+        rows = [
+            [f"`{name}`", _code(KEYS[name].default), describe(KEYS[name]), KEYS[name].meaning]
+            for name in names
+        ]
+        sections += [f"### {group}\n", _table(["Key", "Default", "Takes", "Meaning"], rows)]
+
+    families = {name: family.defaults for name, family in FAMILIES.items() if family.defaults}
+    rows = [
+        [f"`{name}`", *(_code(own[name]) if name in own else "" for own in families.values())]
+        for name in KEYS
+        if any(name in own for own in families.values())
+    ]
+    sections += [
+        "## Defaults of the paper's families\n",
+        "`agent_name` lays these over the defaults above. An empty cell keeps the default.\n",
+        _table(["Key", *(f"`{name}`" for name in families)], rows),
+    ]
+    return "\n".join(sections)
+
+
+def renewed(page: str) -> str:
+    return f"{page.partition(MARK)[0]}{MARK}\n{tables()}"
+
+
+def _group(name: str) -> str:
+    return name.partition(".")[0] if "." in name else "Top level"
+
+
+def _code(value: Any) -> str:
+    return "`" + json.dumps(value).replace('"', "") + "`"
+
+
+def _table(header: list[str], rows: list[list[str]]) -> str:
+    return "".join(f"| {' | '.join(row)} |\n" for row in [header, ["---"] * len(header), *rows])
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("page", nargs="?", type=Path, help="rewrite this page; default: print")
+    if page := parser.parse_args().page:
+        page.write_text(renewed(page.read_text(encoding="utf-8")), encoding="utf-8")
+    else:
+        print(tables(), end="")
+
+
+if __name__ == "__main__":
+    main()

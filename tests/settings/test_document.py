@@ -1,0 +1,96 @@
+import re
+import time
+
+import pytest
+
+from frugalzero.errors import Refused
+from frugalzero.settings import document
+from frugalzero.settings.loading import read_settings
+
+CLEAN = "tag: café\nenv:\n  game: Acrobot-v1\n  n_skip: 2\n"
+VALUES = {"tag": "café", "env.game": "Acrobot-v1", "env.n_skip": 2}
+
+
+def read(tmp_path, data):
+    path = tmp_path / "exp.yaml"
+    path.write_bytes(data.encode() if isinstance(data, str) else data)
+    return read_settings(path, []).file
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        CLEAN.encode("utf-8-sig"),
+        CLEAN.replace("\n", "\r\n").encode("utf-16"),
+        ("\ufeff" + CLEAN).encode("utf-16-be"),
+        CLEAN.replace("\n", "\r\n"),
+        CLEAN.replace("\n", " \t\n"),
+        CLEAN.rstrip(),
+        f"# @package _global_\n{CLEAN}",
+        f"---\n{CLEAN}---\n",
+        f"{CLEAN}model:\nrl: {{}}\n",
+        "tag: café\nenv:\n  <<: {game: Acrobot-v1, n_skip: 7}\n  n_skip: 2\n",
+    ],
+)
+def test_a_file_reads_the_same_however_it_was_saved(tmp_path, data):
+    assert read(tmp_path, data) == VALUES
+
+
+def test_a_path_may_have_a_tilde_spaces_and_accents(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    (tmp_path / "mes expériences (1).yml").write_text(CLEAN, encoding="utf-8")
+    assert read_settings(None, ["exp_config=~/mes expériences (1).yml"]).file == VALUES
+
+
+def test_an_alias_repeats_its_anchor(tmp_path):
+    values = read(tmp_path, "model:\n  value_support: &s {bins: 7}\n  reward_support: *s\n")
+    assert values == {"model.value_support.bins": 7, "model.reward_support.bins": 7}
+
+
+@pytest.mark.parametrize(
+    ("data", "message"),
+    [
+        (CLEAN + "  n_skip: 3\n", "line 5: n_skip is already set on line 4"),
+        (CLEAN + "env:\n  n_stack: 3\n", "line 5: env is already set on line 2"),
+        (CLEAN + "env.n_skip: 3\n", "line 5: env.n_skip is already set on line 4"),
+        ("env:\n\tgame: Pong\n", "line 2: YAML does not allow a tab"),
+        ("env:\n  game: Pong\n   n_skip: 2\n", "line 3: not valid YAML"),
+        (
+            CLEAN + "trian:\n  batch_size: 4\n",
+            "line 5: trian is not a setting. Did you mean train?",
+        ),
+        (CLEAN + "  n_stack: four\n", "line 5: env.n_stack=four must be a whole number"),
+        (CLEAN + "---\ntag: b\n", "line 6: a second document"),
+        (CLEAN.encode("latin-1"), "line 1: not UTF-8"),
+        ("env.game=Pong\n", "line 1: an experiment file holds `key: value` lines"),
+        ("tag: !!python/name:os.getcwd\n", "line 1: the tag"),
+        ("debug: &a [*a]\n", "line 1: *a names nothing"),
+        ('save_path: "C:\\new"\n', "line 1: save_path='C:\\new' must be text"),
+    ],
+)
+def test_a_broken_file_is_refused_with_the_line_and_the_cause(tmp_path, data, message):
+    with pytest.raises(Refused, match=re.escape(f"exp.yaml, {message}")):
+        read(tmp_path, data)
+
+
+def chain(length, width):
+    links = (f"a{n + 1}: &a{n + 1} [{', '.join([f'*a{n}'] * width)}]\n" for n in range(length))
+    return "a0: &a0 [x]\n" + "".join(links)
+
+
+@pytest.mark.parametrize(
+    ("data", "message"),
+    [
+        ("#" * (document.MAX_BYTES + 1), "over 256 KiB"),
+        ("debug: " + "[" * 25 + "]" * 25, "limit of 20 levels"),
+        ("debug: " + "[" * 100_000, "nesting depth|20 levels"),
+        (chain(100, width=1), "limit of 20 levels"),
+        (chain(12, width=9), "limit of 10,000 values"),
+    ],
+    ids=["size", "nesting", "endless nesting", "nesting through aliases", "expansion"],
+)
+def test_a_file_past_a_limit_is_refused_quickly(tmp_path, data, message):
+    start = time.process_time()
+    with pytest.raises(Refused, match=message):
+        read(tmp_path, data)
+    assert time.process_time() - start < 1
