@@ -1,0 +1,64 @@
+"""The command line: `frugalzero`, or `python main.py`."""
+
+import argparse
+import signal
+import sys
+from importlib import metadata
+
+from frugalzero.errors import JobError
+from frugalzero.settings.loading import presets, split_override
+
+_EXAMPLES = """\
+examples:
+  %(prog)s exp_config=cartpole                       a preset, or the path of a YAML file
+  %(prog)s env.game=Acrobot-v1                       any Gymnasium id
+  %(prog)s env.factory=my_env.py:make                your own environment
+  %(prog)s -m exp_config=cartpole env.base_seed=0,1  a sweep
+  %(prog)s resume=RUN                                carry on a run
+  %(prog)s mode=eval eval.model_path=RUN             score an agent, and record it
+  %(prog)s mode=report report.runs=FOLDER            curves and a table of many runs
+
+presets: {presets}
+
+Defaults, then the experiment file, then the command line, which wins.
+`--cfg job` lists every key, and docs/settings.md explains them.
+"""
+
+
+def main() -> None:
+    arguments = _parser().parse_intermixed_args()
+    try:
+        from frugalzero.launch import launch  # Hydra takes a while to import; --help needs none
+
+        overrides = [split_override(override) for override in arguments.overrides]
+        launch(overrides, sweep=arguments.multirun, show=arguments.cfg)
+    except JobError as error:
+        print(error, file=sys.stderr)
+        sys.exit(error.exit_status)
+    except KeyboardInterrupt:
+        sys.exit(128 + signal.SIGINT)
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="python main.py" if sys.argv[0].endswith("main.py") else "frugalzero",
+        description="Train, evaluate and compare EfficientZero V2 agents.",
+        epilog=_EXAMPLES.format(presets=", ".join(presets())),
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    parser.add_argument("overrides", nargs="*", metavar="key=value", help="a setting")
+    parser.add_argument(
+        "-m", "--multirun", action="store_true", help="run a job for each combination of values"
+    )
+    parser.add_argument(
+        "-c", "--cfg", choices=["job", "hydra"], help="print these settings, and run nothing"
+    )
+    parser.add_argument("--version", action="version", version=f"frugalzero {_version()}")
+    return parser
+
+
+def _version() -> str:
+    try:
+        return metadata.version("frugalzero")
+    except metadata.PackageNotFoundError:
+        return "(not installed)"

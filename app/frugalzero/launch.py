@@ -1,0 +1,166 @@
+"""Run one job or a sweep under Hydra.
+
+Hydra is given its own keys and the swept ones. The others go straight to `read_settings`, since
+Hydra's grammar rejects many paths, and it knows neither the experiment file nor the types.
+"""
+
+import os
+import shutil
+import sys
+import tempfile
+import traceback
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+import hydra
+from hydra.core.config_store import ConfigStore
+from hydra.core.hydra_config import HydraConfig
+from hydra.core.override_parser.types import Quote, QuotedString
+from hydra.errors import HydraException, MissingConfigException
+from omegaconf import DictConfig
+
+from frugalzero.errors import Interrupted, JobError, Refused
+from frugalzero.ledger import Ledger
+from frugalzero.settings import sweeping
+from frugalzero.settings.dumping import dump_values, nested
+from frugalzero.settings.given import Given
+from frugalzero.settings.loading import CONFIG_FOLDER, read_settings
+from frugalzero.settings.schema import KEYS
+
+_OPTUNA_DEFAULTS = ("hydra.sweeper.direction=maximize", "hydra.sweeper.max_failure_rate=1.0")
+_OPTUNA_RESULTS = "optimization_results.yaml"
+
+
+def launch(overrides: Sequence[tuple[str, str]], sweep: bool, show: str | None) -> None:
+    """Raises a `JobError` unless every job finished. `show` prints settings and runs nothing."""
+    ours: dict[str, str] = {}
+    hydras: list[str] = []
+    for override in overrides:
+        for name, text in sweeping.expand_params(*override):
+            if (name, text) == ("hydra.mode", "MULTIRUN"):
+                sweep = True
+            elif name.startswith(("hydra.", "hydra/")):
+                hydras.append(f"{'' if '/' in name else '++'}{name}={text}")
+            else:
+                ours.pop(name, None)  # a key's last value counts, in its last place
+                ours[name] = text
+    optimizing = "hydra/sweeper=optuna" in hydras
+    if optimizing:
+        hydras = [*_OPTUNA_DEFAULTS, *hydras]
+
+    if show == "hydra":
+        _run_hydra(["--cfg", "hydra", *hydras], lambda: None)
+    elif show:
+        from frugalzero.settings.resolve import with_defaults
+
+        print(dump_values(with_defaults(_read_single(ours).values)), end="")
+    elif sweep:
+        _sweep(ours, hydras, optimizing)
+    elif optimizing:
+        raise Refused("hydra/sweeper=optuna runs a sweep. Add -m.")
+    else:
+        given = _read_single(ours)
+        _run_hydra(hydras, lambda: _run_single_job(given))
+
+
+def _read_single(overrides: dict[str, str]) -> Given:
+    try:
+        return read_settings(None, [f"{name}={text}" for name, text in overrides.items()])
+    except Refused as refusal:
+        for name, text in overrides.items():
+            if sweeping.is_swept(text) and str(refusal).startswith(f"{name}="):
+                raise Refused(f"{refusal} To sweep over values, add -m.") from None
+        raise
+
+
+def _run_job(given: Given, number: int | None) -> float | None:
+    from frugalzero.jobs import run_job  # imports torch, which a refusal should not wait for
+
+    return run_job(given, number)
+
+
+def _run_single_job(given: Given) -> float | None:
+    try:
+        return _run_job(given, None)
+    except Exception as error:  # or Hydra would add a line of its own, and its frames
+        sys.exit(_show(error))
+
+
+def _show(error: BaseException, prefix: str = "") -> int:
+    """Print why a job ended, and return its exit status."""
+    if isinstance(error, JobError):
+        print(f"{prefix}{error}", file=sys.stderr, flush=True)
+        return error.exit_status
+    print(prefix + "".join(traceback.format_exception(error)), end="", file=sys.stderr, flush=True)
+    return 1
+
+
+def _sweep(overrides: dict[str, str], hydras: list[str], optimizing: bool) -> None:
+    swept = {name: text for name, text in overrides.items() if sweeping.is_swept(text)}
+    fixed = [f"{name}={text}" for name, text in overrides.items() if name not in swept]
+    save_path = read_settings(None, fixed).command_line.get("save_path")
+    for name, text in swept.items():
+        for refusal in sweeping.check_sweep(name, text, fixed, optimizing):
+            print(f"Some jobs will fail: {refusal}", file=sys.stderr)
+
+    # Hydra always writes to its sweep folder, so it gets one that we remove.
+    with tempfile.TemporaryDirectory(prefix="frugalzero-sweep-") as scratch:
+        ledger = Ledger(Path(scratch))
+        arguments = [
+            "--multirun",
+            f"hydra.sweep.dir={QuotedString(scratch, Quote.single).with_quotes()}",
+            *hydras,
+            *(sweeping.to_hydra(name, text) for name, text in swept.items()),
+        ]
+        with ledger.supervising():
+            _run_hydra(arguments, lambda: _run_sweep_job(fixed, ledger, optimizing))
+            if save_path and (results := Path(scratch, _OPTUNA_RESULTS)).exists():
+                Path(save_path).mkdir(parents=True, exist_ok=True)
+                shutil.copy(results, save_path)
+
+
+def _run_sweep_job(fixed: list[str], ledger: Ledger, optimizing: bool) -> float | None:
+    """Shows a failure at once; Hydra would show it after the last job."""
+    job = HydraConfig.get()
+    number, swept = job.job.num, [sweeping.from_hydra(text) for text in job.overrides.task]
+    with ledger.running():
+        try:
+            score = _run_job(read_settings(None, [*fixed, *swept]), number)
+        except Interrupted as error:
+            ledger.stop(_show(error) - 128)
+            return None
+        except (Exception, SystemExit) as error:  # an environment's sys.exit fails its job alone
+            if ledger.stop_signal():
+                raise
+            ledger.record(number, _show(error, f"Job #{number} ({' '.join(swept)}) failed: "))
+            if optimizing:  # Optuna marks the trial as failed; the basic sweeper would end
+                raise JobError(f"job #{number}") from None
+            return None
+        ledger.record(number, 0)
+        return score
+
+
+def _run_hydra(arguments: list[str], job: Callable[[], float | None]) -> None:
+    typed = sys.argv
+
+    @hydra.main(config_path=str(CONFIG_FOLDER), config_name="config", version_base="1.3")
+    def entry(_: DictConfig) -> float | None:
+        sys.argv = typed  # W&B records it
+        return job()
+
+    # Declared keys need no `+`, which would otherwise show in the names of Optuna's parameters.
+    ConfigStore.instance().store("keys", nested(dict.fromkeys(KEYS)))
+    os.environ["HYDRA_FULL_ERROR"] = "1"  # errors come to us, not to Hydra's own report
+    sys.argv = [typed[0], *arguments]
+    try:
+        entry()
+    except HydraException as error:
+        cause = " ".join(str(error).splitlines()[:2])
+        if isinstance(error, MissingConfigException):
+            cause = (
+                f"Hydra has no {error.missing_cfg_file}, only {', '.join(error.options or ())}. "
+                "For optuna and joblib: pip install 'frugalzero[sweep]'."
+            )
+        raise Refused(cause) from None
+    finally:
+        sys.argv = typed

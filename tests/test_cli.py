@@ -1,0 +1,68 @@
+import json
+import subprocess
+import sys
+from importlib import metadata
+from pathlib import Path
+
+import pytest
+import yaml
+
+MAIN = Path(__file__).parents[1] / "main.py"
+
+
+def run(folder, *arguments, python=()):
+    command = [sys.executable, *python, MAIN, *arguments]
+    return subprocess.run(command, cwd=folder, capture_output=True, text=True, timeout=300)
+
+
+def test_help_shows_how_to_start_and_imports_nothing_heavy(tmp_path):
+    result = run(tmp_path, "--help", python=["-X", "importtime"])
+    assert result.returncode == 0
+    assert "python main.py exp_config=cartpole" in result.stdout
+    assert "pendulum" in result.stdout
+    imported = {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()}
+    assert imported & {"yaml", "torch", "ray", "wandb", "hydra"} == {"yaml"}
+
+
+def test_version_is_the_installed_one(tmp_path):
+    assert run(tmp_path, "--version").stdout == f"frugalzero {metadata.version('frugalzero')}\n"
+
+
+def test_cfg_prints_the_combined_settings(tmp_path):
+    result = run(tmp_path, "exp_config=atari", "--cfg", "job", "env.game=Alien")
+    env = yaml.safe_load(result.stdout)["env"]
+    assert (env["game"], env["n_skip"], env["base_seed"]) == ("Alien", 4, 0)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["train.batchsize=4"], "Did you mean train.batch_size?"),
+        (["env.base_seed=0,1"], "add -m"),
+        (["-m", "env.base_seed=0,1", "train.batchsize=4,8"], "Did you mean train.batch_size?"),
+        (["-m", "+hydra.sweeper.params.optimizer.lrr='0.1,0.2'"], "Did you mean optimizer.lr?"),
+        (["-m", "hydra/launcher=joblb"], "joblib"),
+        (["-m", "hydra/sweeper=optuna", "hydra.sweeper.n_trial=2"], "n_trial"),
+    ],
+)
+def test_a_mistake_exits_with_2_in_a_line_and_leaves_nothing(tmp_path, arguments, message):
+    result = run(tmp_path, *arguments)
+    assert result.returncode == 2
+    (line,) = result.stderr.splitlines()
+    assert message in line
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_a_run_takes_what_hydra_would_reject_and_writes_only_its_folder(tmp_path):
+    folder = tmp_path / "essai (é), lr=1"
+    result = run(
+        tmp_path,
+        *("exp_config=cartpole", "ray.single_process=true", "data.total_transitions=60"),
+        *("eval.n_episodes=1", "eval.videos=0", "eval.max_episode_steps=20", "wandb.mode=disabled"),
+        *(f"save_path={folder.name}", "tag=${007", "env.kwargs.sutton_barto_reward=yes"),
+    )
+    assert result.returncode == 0, result.stderr
+    assert list(tmp_path.iterdir()) == [folder]
+    assert json.loads((folder / "summary.json").read_text())["status"] == "finished"
+    config = yaml.safe_load((folder / "config.yaml").read_text())
+    assert (config["tag"], config["env"]["kwargs"]) == ("${007", {"sutton_barto_reward": True})
