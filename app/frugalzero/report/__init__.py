@@ -1,0 +1,1 @@
+"""Curves and tables for the runs under a folder."""

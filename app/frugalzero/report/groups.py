@@ -1,0 +1,111 @@
+"""Sorting runs by game, and by the settings in which they differ."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from statistics import fmean
+from typing import Any, TypeVar
+
+from frugalzero.outputs.grouping import experiment
+from frugalzero.report.reference import Published, human_normalised, published
+from frugalzero.report.runs import Run
+from frugalzero.report.statistics import Estimate, averages
+
+Label = TypeVar("Label")
+
+
+@dataclass(frozen=True)
+class Group:
+    """The seeds of one experiment. Only those that finished count towards its scores."""
+
+    label: str
+    runs: list[Run]
+
+    @property
+    def finished(self) -> list[Run]:
+        return [run for run in self.runs if run.finished]
+
+    @cached_property
+    def final(self) -> dict[str, Estimate]:
+        return averages([_known(run.final_score for run in self.finished)])
+
+    @property
+    def best(self) -> float | None:
+        scores = _known(run.best_score for run in self.finished)
+        return fmean(scores) if scores else None
+
+
+@dataclass(frozen=True)
+class Game:
+    name: str
+    suite: str
+    groups: list[Group]
+    published: list[Published]
+
+    @property
+    def runs(self) -> list[Run]:
+        return [run for group in self.groups for run in group.runs]
+
+
+@dataclass(frozen=True)
+class Aggregate:
+    """One experiment's human-normalised final scores over Atari games."""
+
+    label: str
+    games: int
+    runs: int
+    final: dict[str, Estimate]
+
+
+def by_game(runs: list[Run]) -> list[Game]:
+    games = []
+    for (suite, name), same in sorted(_split(runs, lambda run: (run.suite, run.game)).items()):
+        reference = max(map(published, same), key=len)
+        games.append(Game(name, suite, _groups(same, _differing(same)), reference))
+    return games
+
+
+def atari_aggregates(games: list[Game]) -> list[Aggregate]:
+    runs = [run for game in games for run in game.runs if human_normalised(run) is not None]
+    runs = [run for run in runs if run.finished]
+    # `auto` settings follow the game, so most keys count only if they differ within one.
+    keys = _differing(runs) & {"agent_name", "data.total_transitions"}
+    for same in _split(runs, lambda run: run.game).values():
+        keys |= _differing(same)
+    aggregates = []
+    for group in _groups(runs, keys):
+        seeds = _split(group.runs, lambda run: run.game).values()
+        final = averages([_known(map(human_normalised, same)) for same in seeds])
+        aggregates.append(Aggregate(group.label, len(seeds), len(group.runs), final))
+    return aggregates
+
+
+def _differing(runs: list[Run]) -> set[str]:
+    """The keys with several values. That another version lacks a key is no difference."""
+    first: dict[str, Any] = {}
+    return {
+        key
+        for run in runs
+        for key, value in experiment(run.settings).items()
+        if first.setdefault(key, value) != value
+    }
+
+
+def _groups(runs: list[Run], keys: set[str]) -> list[Group]:
+    tags = ", ".join(sorted({run.tag for run in runs}))
+
+    def label(run: Run) -> str:
+        return ", ".join(f"{key}={run.settings.get(key, '?')}" for key in sorted(keys)) or tags
+
+    return [Group(name, same) for name, same in _split(runs, label).items()]
+
+
+def _split(runs: list[Run], label: Callable[[Run], Label]) -> dict[Label, list[Run]]:
+    parts: dict[Label, list[Run]] = {}
+    for run in runs:
+        parts.setdefault(label(run), []).append(run)
+    return parts
+
+
+def _known(scores: Iterable[float | None]) -> list[float]:
+    return [score for score in scores if score is not None]

@@ -1,0 +1,124 @@
+"""Reading run folders, whichever version wrote them and however they ended."""
+
+import json
+import math
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import yaml
+
+from frugalzero.spec import Array
+
+Row = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Run:
+    name: str  # its path under the report's folder
+    settings: dict[str, Any]  # by dotted key
+    status: str  # that of summary.json, or `unfinished` where there is none
+    frames: float | None
+    wall_seconds: float | None
+    final_score: float | None
+    best_score: float | None
+    score_by_frames: Array  # [points, 2]
+    score_by_seconds: Array
+    return_by_frames: Array
+
+    @property
+    def finished(self) -> bool:
+        return self.status == "finished"
+
+    @property
+    def game(self) -> str:
+        return str(self.settings["env.game"])
+
+    @property
+    def suite(self) -> str:
+        return str(self.settings.get("env.env", "Gym"))
+
+    @property
+    def tag(self) -> str:
+        return str(self.settings.get("wandb.tag") or self.settings.get("tag", "run"))
+
+
+def find_runs(folder: Path) -> tuple[list[Run], list[str]]:
+    """The runs at or under `folder`, and the names of those that cannot be read."""
+    runs, unreadable = [], []
+    for path in sorted(config.parent for config in folder.rglob("config.yaml")):
+        if any((path / mark).exists() for mark in ("metrics.jsonl", "summary.json", "logs")):
+            name = folder.resolve().name if path == folder else str(path.relative_to(folder))
+            try:
+                runs.append(_read(path, name))
+            except (OSError, ValueError, yaml.YAMLError):
+                unreadable.append(name)
+    return runs, unreadable
+
+
+def _read(path: Path, name: str) -> Run:
+    settings = dict(_flatten(yaml.safe_load((path / "config.yaml").read_bytes())))
+    if "env.game" not in settings:
+        raise ValueError("config.yaml names no game")
+    rows = [_object(line) for line in _bytes(path / "metrics.jsonl").splitlines()]
+    summary = _object(_bytes(path / "summary.json"))
+
+    def reached(key: str, column: str) -> float | None:
+        if (stated := _number(summary, key)) is not None:
+            return stated
+        return max((v for row in rows if (v := _number(row, column)) is not None), default=None)
+
+    scores = ("eval/score", "final/score")
+    return Run(
+        name=name,
+        settings=settings,
+        status=str(summary.get("status", "unfinished")),
+        frames=reached("frames", "frames"),
+        wall_seconds=reached("wall_seconds", "wall_seconds"),
+        final_score=_number(summary, "final_score"),
+        best_score=reached("best_score", "eval/score"),
+        score_by_frames=_curve(rows, "frames", scores),
+        score_by_seconds=_curve(rows, "wall_seconds", scores),
+        return_by_frames=_curve(rows, "frames", ("train/return",)),
+    )
+
+
+def _flatten(node: Any, path: str = "") -> Iterator[tuple[str, Any]]:
+    if isinstance(node, dict) and path != "env.kwargs":
+        for key, value in node.items():
+            yield from _flatten(value, f"{path}.{key}" if path else str(key))
+    else:
+        yield path, node
+
+
+def _bytes(path: Path) -> bytes:
+    return path.read_bytes() if path.exists() else b""
+
+
+def _object(text: bytes) -> Row:
+    """Empty for a line that a kill cut short."""
+    with suppress(ValueError):
+        if isinstance(parsed := json.loads(text), dict):
+            return parsed
+    return {}
+
+
+def _number(row: Row, key: str) -> float | None:
+    value = row.get(key)
+    return value if isinstance(value, int | float) and math.isfinite(value) else None
+
+
+def _curve(rows: list[Row], x_key: str, y_keys: tuple[str, ...]) -> Array:
+    """Sorted by x, with the mean of the points that share one."""
+    points = [
+        (x, y)
+        for row in rows
+        for key in y_keys
+        if (y := _number(row, key)) is not None and (x := _number(row, x_key)) is not None
+    ]
+    xs, ys = np.array(points, dtype=float).reshape(-1, 2).T
+    distinct, place, counts = np.unique(xs, return_inverse=True, return_counts=True)
+    return np.column_stack([distinct, np.bincount(place, ys) / counts])

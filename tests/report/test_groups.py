@@ -1,0 +1,69 @@
+import pytest
+
+from frugalzero.report.groups import atari_aggregates, by_game
+from frugalzero.report.runs import find_runs
+
+
+def games_in(folder):
+    return by_game(find_runs(folder)[0])
+
+
+def sizes(game):
+    return {group.label: len(group.runs) for group in game.groups}
+
+
+def test_only_settings_that_differ_name_and_separate_groups(tmp_path, write_run):
+    write_run("a", optimizer={"lr": 0.1, "type": "SGD"}, env={"import_path": "/a"}, save_path="a")
+    write_run("b", optimizer={"lr": 0.1, "type": "SGD"}, env={"import_path": "/b"}, save_path="b")
+    write_run("c", optimizer={"lr": 0.2, "type": "SGD"}, env={"base_seed": 1})
+    write_run("d", env={"game": "Acrobot-v1"})
+    acrobot, cartpole = games_in(tmp_path)
+    assert sizes(cartpole) == {"optimizer.lr=0.1": 2, "optimizer.lr=0.2": 1}
+    assert sizes(acrobot) == {"run": 1}
+
+
+def test_a_key_that_another_version_lacks_separates_nothing(tmp_path, write_run):
+    write_run("old")
+    write_run("new", mcts={"novelty": 3})
+    assert sizes(*games_in(tmp_path)) == {"run": 2}
+
+
+def test_an_added_environment_argument_separates_groups(tmp_path, write_run):
+    write_run("a", env={"kwargs": {}})
+    write_run("b", env={"kwargs": {"size": 5}})
+    assert sizes(*games_in(tmp_path)) == {"env.kwargs={}": 1, "env.kwargs={'size': 5}": 1}
+
+
+def test_only_finished_runs_count_towards_scores(tmp_path, write_run):
+    write_run("a", 10)
+    write_run("b", 30)
+    write_run("c", 1000, status="failed")
+    write_run("d", 1000, status=None)
+    (group,) = games_in(tmp_path)[0].groups
+    assert (group.final["mean"].value, group.best) == (20, 21)
+
+
+def test_atari_is_normalised_and_aggregated_across_each_games_own_settings(tmp_path, write_run):
+    write_run("a", 12.1, env={"env": "Atari", "game": "Boxing"}, mcts={"num_top_actions": 8})
+    write_run("b", 227.8, env={"env": "Atari", "game": "ALE/Alien-v5"}, mcts={"num_top_actions": 4})
+    write_run("c", 5.8 + 5 * 1713.7, env={"env": "Atari", "game": "AmidarNoFrameskip-v4"})
+    write_run("no-baseline", env={"env": "Atari", "game": "Tetris"})
+    (total,) = atari_aggregates(games_in(tmp_path))
+    assert total.games == 3
+    assert (total.final["mean"].value, total.final["median"].value) == pytest.approx((2, 1))
+
+
+def test_atari_experiments_are_aggregated_apart(tmp_path, write_run):
+    for game in ("Boxing", "Alien"):
+        for tag in "ab":
+            write_run(game + tag, env={"env": "Atari", "game": game}, tag=tag)
+    totals = atari_aggregates(games_in(tmp_path))
+    assert [(total.label, total.games) for total in totals] == [("tag=a", 2), ("tag=b", 2)]
+
+
+def test_published_scores_go_only_with_their_task_from_states(tmp_path, write_run):
+    write_run("a", env={"env": "DMC", "game": "cheetah_run", "image_based": True})
+    write_run("b", env={"env": "DMC", "game": "walker_walk", "image_based": False})
+    pixels, states = games_in(tmp_path)
+    assert pixels.published == []
+    assert {entry.method: entry.score for entry in states.published}["TD-MPC2"] == 962
