@@ -85,7 +85,8 @@ def annotate(frame: Array, value: float, preference: Array, discrete: bool) -> A
         box = (left, y + 2, left + max(1, round(share * span)), y + LINE - 2)
         panel.paste(FAVOURITE if index == shown[0] else BAR, box)
         _write(panel, box[2] + 4, y, f"{share:.0%}")
-    return np.hstack([np.pad(pixels, ((0, height - len(pixels)), (0, 0), (0, 0))), panel])
+    pixels = np.pad(pixels, ((0, height - len(pixels)), (0, 0), (0, 0)))
+    return np.hstack([pixels, np.asarray(panel)])
 
 
 def _enlarged(frame: Array) -> Array:
