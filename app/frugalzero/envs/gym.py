@@ -4,12 +4,12 @@ import contextlib
 import difflib
 import functools
 import importlib
-import importlib.util
 import os
 import sys
 import warnings
 import zlib
 from collections.abc import Callable
+from importlib.util import find_spec, module_from_spec, spec_from_file_location
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -67,9 +67,10 @@ def _registered(settings: EnvSettings) -> Callable[..., Any]:
             f"env.game={settings.game}: no module {module} is installed or in "
             f"env.import_path={settings.import_path}.",
         )
-    elif name.startswith("ALE/") or "NoFrameskip-" in name:
-        names.import_ale()  # registers these ids
-    if not any(name in (key, key.rpartition("-v")[0]) for key in gymnasium.registry):
+    elif name.startswith("ALE/") or (name not in gymnasium.registry and find_spec("ale_py")):
+        names.import_ale()  # registers its own ids
+    # An id without its version would mean another task after an upgrade.
+    if name not in gymnasium.registry:
         raise names.unknown_game(settings.game, "Gym")
     # The probe checks the environment once, with messages that name the setting.
     return functools.partial(gymnasium.make, name, disable_env_checker=True)
@@ -105,10 +106,10 @@ def _load(path: Path) -> ModuleType:
     if name in sys.modules and getattr(sys.modules[name], "__file__", None) != str(path):
         name += f"_{zlib.crc32(bytes(path)):x}"
     if name not in sys.modules:
-        spec = importlib.util.spec_from_file_location(name, path)
+        spec = spec_from_file_location(name, path)
         if spec is None or spec.loader is None:
             raise Refused(f"env.factory names {path}, which is not a .py file.")
-        sys.modules[name] = importlib.util.module_from_spec(spec)
+        sys.modules[name] = module_from_spec(spec)
         try:
             spec.loader.exec_module(sys.modules[name])
         except BaseException:

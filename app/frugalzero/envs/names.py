@@ -64,8 +64,8 @@ def unknown_game(game: str, kind: str) -> Refused:
             return Refused(f"env.game={game} is {_HINTS[other]}.")
     module, colon, name = game.rpartition(":")
     known = {each.lower(): each for each in games[kind]}
-    if nearest := difflib.get_close_matches(name.lower(), known, n=1):
-        advice = f"Did you mean {module}{colon}{known[nearest[0]]}?"
+    if nearest := difflib.get_close_matches(name.lower(), known, n=2):
+        advice = f"Did you mean {' or '.join(module + colon + known[each] for each in nearest)}?"
     elif kind == "Gym":
         advice = "For an environment of your own, use env.game=module:Id or env.factory."
     else:
