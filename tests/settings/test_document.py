@@ -54,6 +54,7 @@ def test_an_alias_repeats_its_anchor(tmp_path):
         (CLEAN + "env:\n  n_stack: 3\n", "line 5: env is already set on line 2"),
         (CLEAN + "env.n_skip: 3\n", "line 5: env.n_skip is already set on line 4"),
         ("env:\n\tgame: Pong\n", "line 2: YAML does not allow a tab"),
+        ("tag:\xa0a\nthreads: 2\n", "line 1: a no-break space"),
         ("env:\n  game: Pong\n   n_skip: 2\n", "line 3: not valid YAML"),
         (
             CLEAN + "trian:\n  batch_size: 4\n",
@@ -70,6 +71,12 @@ def test_an_alias_repeats_its_anchor(tmp_path):
 )
 def test_a_broken_file_is_refused_with_the_line_and_the_cause(tmp_path, data, message):
     with pytest.raises(Refused, match=re.escape(f"exp.yaml, {message}")):
+        read(tmp_path, data)
+
+
+@pytest.mark.parametrize("data", ["", "# @package _global_\n"])
+def test_an_empty_file_is_not_taken_for_the_defaults(tmp_path, data):
+    with pytest.raises(Refused, match="holds no settings"):
         read(tmp_path, data)
 
 

@@ -120,8 +120,13 @@ def _check_limits(data: bytes) -> None:
 
 def _syntax_error(error: yaml.MarkedYAMLError, data: bytes) -> Misread:
     line = error.problem_mark.line if error.problem_mark else 0
-    if b"\t" in b"".join(data.split(b"\n")[line : line + 1]):
+    lines = data.split(b"\n")
+    if b"\t" in b"".join(lines[line : line + 1]):
         return Misread(line + 1, "YAML does not allow a tab here. Indent with spaces.")
+    # One after a colon makes the line a text, which YAML notices only on the next.
+    for index in (line, line - 1):
+        if "\N{NO-BREAK SPACE}".encode() in b"".join(lines[index : index + 1]):
+            return Misread(index + 1, "a no-break space is no space to YAML. Type it again.")
     cause = f"not valid YAML: {error.problem}"
     if error.context and error.context_mark:
         cause += f" ({error.context} on line {error.context_mark.line + 1})"

@@ -167,7 +167,7 @@ def _read_file(path: Path) -> _Layer:
     try:
         root = document.read(path)
         if root is None or is_null(root):
-            return layer
+            raise Refused(f"{path} holds no settings. For the defaults, leave exp_config out.")
         if not isinstance(root, MappingNode):
             raise Misread(root, "an experiment file holds `key: value` lines.")
         for key, node in document.entries(root):

@@ -63,7 +63,7 @@ def to_hydra(name: str, text: str) -> str:
 def from_hydra(override: str) -> str:
     """One job's override, as the user typed its value."""
     name, _, text = override.partition("=")
-    return f"{name}={unquote(unquoted(text))}"
+    return f"{name.lstrip('+')}={unquote(unquoted(text))}"
 
 
 def _protect(value: str) -> str:
