@@ -97,7 +97,8 @@ def test_a_sweep_of_three_whose_second_job_fails_goes_on(work, sweep):
 def test_optuna_maximises_over_joblib_jobs_and_outlives_a_failed_trial(work, sweep):
     process = sweep(
         *JOBLIB,
-        *("hydra/sweeper=optuna", "hydra/sweeper/sampler=grid", "hydra.sweeper.n_jobs=3"),
+        *("hydra/sweeper=optuna", "hydra.sweeper.n_trials=3"),
+        "hydra.sweeper.sampler.seed=1",  # draws -1, 1 and then, in a second batch, 3
         "hydra.sweeper.params={env.kwargs.pay: 'choice(1,-1,3)'}",
     )
     output, _ = process.communicate(timeout=300)

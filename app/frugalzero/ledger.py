@@ -37,7 +37,8 @@ class Ledger:
             yield
         except (Exception, SystemExit):
             # Optuna raises when no trial finished, and a launcher when its workers are stopped.
-            if not self.stop_signal() and not any(self._statuses().values()):
+            outcomes = self._statuses().values()
+            if not (self.stop_signal() or (outcomes and all(outcomes))):
                 raise
         finally:
             for number, handler in previous.items():
