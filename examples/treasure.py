@@ -9,7 +9,7 @@ from gymnasium import spaces
 MOVES = np.array([(-1, 0), (1, 0), (0, -1), (0, 1)])
 
 
-class Treasure(gymnasium.Env[Any, int]):
+class Treasure(gymnasium.Env[Any, Any]):
     def __init__(self, size: int = 5, render_mode: str | None = None) -> None:
         self.size, self.render_mode = size, render_mode
         self.metadata = {"render_modes": ["rgb_array"], "render_fps": 4}
@@ -41,9 +41,9 @@ class Treasure(gymnasium.Env[Any, int]):
         return observation, {"action_mask": on_board}
 
 
-def make(size: int = 5, render_mode: str | None = None) -> gymnasium.Env[Any, int]:
+def make(size: int = 5, render_mode: str | None = None) -> gymnasium.Env[Any, Any]:
     return gymnasium.wrappers.TimeLimit(Treasure(size, render_mode), max_episode_steps=30)
 
 
 # The other way in: python main.py env.game=treasure:Treasure-v0 env.import_path=examples
-gymnasium.register("Treasure-v0", entry_point=Treasure, max_episode_steps=30)
+gymnasium.register("Treasure-v0", entry_point=f"{__name__}:Treasure", max_episode_steps=30)

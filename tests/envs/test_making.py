@@ -22,7 +22,7 @@ def play(env, seed, steps):
 @pytest.mark.parametrize(
     "given",
     [
-        ATARI | {"game": "Pong"},
+        ATARI | {"game": "Qbert"},
         ATARI | {"game": "Asterix", "gray_scale": True},
         DMC | {"game": "reacher_easy"},
         {"game": "Acrobot-v1"},

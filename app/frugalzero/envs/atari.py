@@ -30,7 +30,6 @@ class Atari(Env):
         self._ale.setInt("random_seed", 0)
         self._ale.setFloat("repeat_action_probability", 0.0)
         self._ale.loadROM(rom)
-        # `reset_game` keeps some of the console's memory, so one game would affect the next.
         self._first_state = self._ale.cloneState(include_rng=True)
         self._actions, self._noop = self._ale.getMinimalActionSet(), ale_py.Action.NOOP
         self._frames, self._size, self._gray = frames, size, gray
@@ -43,7 +42,10 @@ class Atari(Env):
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> Start:
         super().reset(seed=seed)
+        # Together these forget the last game, as loading the ROM would at ten times the cost:
+        # the first restores the random generators, the second the picture and the game's start.
         self._ale.restoreState(self._first_state)
+        self._ale.reset_game()
         for screen in self._screens:
             screen.fill(0)
         self._hold(self._noop, int(self.np_random.integers(1, MAX_NOOPS + 1)))

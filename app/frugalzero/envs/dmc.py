@@ -1,5 +1,6 @@
 """A DeepMind Control task as a Gymnasium environment, a frame at a time."""
 
+import logging
 from typing import Any
 
 import numpy as np
@@ -20,6 +21,8 @@ class Dmc(Env):
         domain, task = tasks[game]
         if game == "quadruped_escape":
             opengl.enable()  # its reset uploads the terrain to the renderer
+        # MuJoCo's notes on the suite's own model files are nothing that a user can act on.
+        logging.getLogger("absl").setLevel(logging.ERROR)
         # The LQR tasks draw their bodies at random when they are built.
         self._env = names.import_suite().load(domain, task, {"random": 0} | task_kwargs)
         self._camera = 2 if domain == "quadruped" else 0
