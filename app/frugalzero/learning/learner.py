@@ -1,0 +1,130 @@
+"""The update: one code path for one rank or many, on any device."""
+
+import copy
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor, distributed
+
+from frugalzero.learning.objective import METRICS, Loss, Noise, Objective
+from frugalzero.learning.optimizer import Optimizer
+from frugalzero.model.network import Network, Weights, to_array
+from frugalzero.replay.records import Batch, map_arrays
+from frugalzero.replay.statistics import Statistics
+from frugalzero.seeds import stream_for
+from frugalzero.settings.schema import Config
+from frugalzero.spec import Spec
+
+REPORTED = (*METRICS, "loss/gradient_norm")
+_SMALLEST_WEIGHT = 0.1
+
+
+class Step(NamedTuple):
+    """Still on the device. Both are NaN where the update was skipped."""
+
+    errors: Tensor  # [batch]
+    metrics: Tensor  # as REPORTED
+
+
+class Learner:
+    """With `rank` given, it is one of the ranks of the default process group."""
+
+    def __init__(self, config: Config, spec: Spec, device: str, rank: int | None = None) -> None:
+        self.config, self.rank, self.updates = config, rank, 0
+        self.network = Network(config, spec).to(device)
+        self.target = copy.deepcopy(self.network).eval().requires_grad_(False)
+        # The online weights, then the copies that they pass through on the way to the target.
+        lagging = [copy.deepcopy(self.target)] if config.train.target_lag else []
+        self._copies = [self.network, *lagging, self.target]
+        self._calibrated = False
+        self.optimizer = Optimizer(list(self.network.parameters()), config)
+        self._running = [b for name, b in self.network.named_buffers() if ".running_" in name]
+        objective = Objective(self.network, self.target, config)
+        on_gpu = self.network.reward_scale.is_cuda
+        if config.train.compile:
+            mode = "reduce-overhead" if on_gpu else None  # CUDA graphs
+            objective.compile(fullgraph=rank is None, dynamic=False, mode=mode)
+        self._objective: Callable[[Batch, Noise], Loss] = objective
+        if rank is not None:
+            self._objective = torch.nn.parallel.DistributedDataParallel(
+                objective, broadcast_buffers=False
+            )
+
+    def start_from(self, weights: Weights) -> None:
+        for network in self._copies:
+            network.load_weights(weights)
+        self._calibrated = bool(self.network.calibrated)
+
+    def adapt(self, statistics: Statistics) -> None:
+        """Follow the data's scales. Weights that came from another run keep their own."""
+        if self.config.train.load_model_path is None:
+            std = np.sqrt(statistics.variance)
+            std[std <= 1e-6 * np.abs(statistics.mean)] = 1  # a feature that has not varied
+            for network in self._copies if self.updates == 0 else [self.network]:
+                network.vector_mean.copy_(torch.tensor(statistics.mean))
+                network.vector_std.copy_(torch.tensor(std))
+        if statistics.rewarded and not self._calibrated:
+            self._calibrated = True
+            for network in self._copies:
+                network.calibrate(statistics.typical_reward, statistics.largest_reward)
+                network.calibrated.fill_(True)
+
+    def update(self, batch: Batch) -> Step:
+        batch = map_arrays(self.network.tensor, batch)
+        largest = batch.weight.max()
+        if self.rank is not None:
+            distributed.all_reduce(largest, distributed.ReduceOp.MAX)
+        batch = batch._replace(weight=(batch.weight / largest).clamp(min=_SMALLEST_WEIGHT))
+        before = [buffer.clone() for buffer in self._running]
+        loss = self._objective(batch, self._noise(len(batch.ids)))
+        # 0 * loss carries a loss that is not finite into the gradients, and so to every rank.
+        loss.total.backward(1 + 0 * loss.total.detach())  # type: ignore[no-untyped-call]
+        norm = self.optimizer.step(self.updates)
+        for buffer, old in zip(self._running, before, strict=True):
+            torch.where(norm.isfinite(), buffer, old, out=buffer)
+        self.updates += 1
+        if self.updates % self.config.train.reanalyze_update_interval == 0:
+            self._refresh_target()
+        spoilt = 0 * norm
+        return Step(loss.errors + spoilt, torch.cat([loss.metrics, norm[None]]) + spoilt)
+
+    def _noise(self, size: int) -> Noise:
+        config, spec = self.config, self.network.spec
+        rng = stream_for(config.env.base_seed, "update", self.rank or 0, self.updates)
+        widths = (3 if spec.has("image") else 0, 0 if spec.discrete else spec.action_size)
+        shapes = ((config.rl.unroll_steps + 1, size, width) for width in widths)
+        return Noise(*(self.network.tensor(rng.standard_normal(s, np.float32)) for s in shapes))
+
+    def share_batch_statistics(self) -> None:
+        """Give every rank the running batch-norm statistics of rank 0."""
+        if self.rank is not None:
+            for buffer in self._running:
+                distributed.broadcast(buffer, 0)
+
+    @torch.no_grad()
+    def _refresh_target(self) -> None:
+        self.share_batch_statistics()
+        for newer, older in reversed(list(zip(self._copies, self._copies[1:], strict=False))):
+            torch._foreach_copy_(
+                [*older.parameters(), *older.buffers()], [*newer.parameters(), *newer.buffers()]
+            )
+
+    def _tensors(self) -> Iterator[tuple[str, Tensor]]:
+        roles = ("online", "lagging", "target") if len(self._copies) == 3 else ("online", "target")
+        for role, network in zip(roles, self._copies, strict=True):
+            yield from network.state_dict(prefix=f"{role}.").items()
+        for kind, tensors in self.optimizer.state.items():
+            for (name, _), tensor in zip(self.network.named_parameters(), tensors, strict=True):
+                yield f"{kind}.{name}", tensor
+
+    def state(self) -> Weights:
+        arrays = {name: to_array(tensor) for name, tensor in self._tensors()}
+        return arrays | {"updates": np.array(self.updates)}
+
+    def restore(self, state: Weights) -> None:
+        for name, tensor in self._tensors():
+            tensor.copy_(torch.from_numpy(state[name]))
+        self.updates = int(state["updates"])
+        self._calibrated = bool(self.network.calibrated)

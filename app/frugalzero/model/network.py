@@ -1,0 +1,110 @@
+"""The whole model: a family's parts, with the scales that travel with their weights."""
+
+import warnings
+from collections.abc import Mapping
+
+import torch
+from torch import Tensor, nn
+
+from frugalzero.model import compact, pixel, state
+from frugalzero.model.support import Support
+from frugalzero.seeds import seed_for
+from frugalzero.settings.families import FAMILIES
+from frugalzero.settings.schema import Config
+from frugalzero.spec import Array, Spec
+
+Weights = dict[str, Array]
+
+_BUILDERS = {"compact": compact.build, "state": state.build, "pixel": pixel.build}
+_LARGEST_DEVIATION = 10.0  # for a feature that has hardly varied so far
+# Arrays in Ray's shared memory are read-only, and we only read them.
+warnings.filterwarnings("ignore", "The given NumPy array is not writable")
+
+
+class Network(nn.Module):
+    vector_mean: Tensor
+    vector_std: Tensor
+    reward_scale: Tensor  # rewards and values inside the network are multiplied by it
+    calibrated: Tensor  # whether the scale and the ranges have been chosen for good
+
+    def __init__(self, config: Config, spec: Spec) -> None:
+        super().__init__()
+        self.spec, self.settings, self.gamma = spec, config.model, config.gamma
+        with torch.random.fork_rng(devices=[]):
+            torch.default_generator.manual_seed(seed_for(config.env.base_seed, "weights"))
+            build = _BUILDERS[FAMILIES[config.agent_name].network]
+            parts = build(config.model, spec, config.env.n_stack)
+        self.representation, self.action_embedding = parts.representation, parts.action_embedding
+        self.dynamics, self.reward = parts.dynamics, parts.reward
+        self.trunk, self.value, self.policy = parts.trunk, parts.value, parts.policy
+        self.projector, self.predictor = parts.projector, parts.predictor
+        self.reward_support = Support(config.model.reward_support.size)
+        self.value_support = Support(config.model.value_support.size)
+        self.register_buffer("vector_mean", torch.zeros(spec.vector_size))
+        self.register_buffer("vector_std", torch.ones(spec.vector_size))
+        self.register_buffer("reward_scale", torch.ones(()))
+        self.register_buffer("calibrated", torch.tensor(False))
+        self.calibrate(typical=1.0, largest=1.0)
+        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+    def calibrate(self, typical: float, largest: float) -> None:
+        """Choose the scale and the ranges that the settings leave open, from reward sizes.
+
+        The ranges are generous, since an agent earns more as it learns.
+        """
+        settings = self.settings
+        scale = settings.reward_scale or 1 / typical
+        summed = settings.lstm_horizon_len if settings.value_prefix else 1
+        horizon = 1 / max(1 - self.gamma, 1e-3)
+        reward_reach = max(10 * typical, 2 * largest) * summed
+        value_reach = max(3 * typical * horizon, reward_reach)
+        for support, given, reach in (
+            (self.reward_support, settings.reward_support, reward_reach),
+            (self.value_support, settings.value_support, value_reach),
+        ):
+            if given.range and given.transformed:
+                support.span(*given.range, transformed=True)
+            else:
+                low, high = given.range or (-reach, reach)
+                support.span(low * scale, high * scale)
+        self.reward_scale.fill_(scale)
+
+    def represent(self, stacks: Mapping[str, Tensor]) -> Tensor:
+        """From each part as [n, n_stack, ...]. Images run from 0 to 255, in any type."""
+        inputs = {}
+        for part in self.spec.parts:
+            x = stacks[part.name]
+            if part.kind == "vector":
+                x = (x - self.vector_mean) / self.vector_std
+                x = x.clamp(-_LARGEST_DEVIATION, _LARGEST_DEVIATION).flatten(1)
+            else:
+                x = x.flatten(1, 2).contiguous(memory_format=torch.channels_last)
+            inputs[part.name] = x * (1 / 255) if part.kind == "image" else x
+        latent: Tensor = self.representation(inputs)
+        return latent
+
+    def embed(self, action: Tensor) -> Tensor:
+        if self.spec.discrete:
+            every = torch.arange(self.spec.action_size, device=action.device)
+            action = (action[..., None] == every).float()
+        embedded: Tensor = self.action_embedding(action)
+        return embedded
+
+    def tensor(self, array: Array) -> Tensor:
+        """The array on this network's device. To a GPU it goes pinned, without waiting."""
+        tensor = torch.from_numpy(array)
+        if self.reward_scale.is_cuda:
+            tensor = tensor.pin_memory()
+        return tensor.to(self.reward_scale.device, non_blocking=True)
+
+    def weights(self) -> Weights:
+        return {name: to_array(tensor) for name, tensor in self.state_dict().items()}
+
+    def load_weights(self, weights: Weights) -> None:
+        for name, tensor in self.state_dict().items():
+            tensor.copy_(torch.from_numpy(weights[name]))
+
+
+def to_array(tensor: Tensor) -> Array:
+    """A contiguous copy on the host."""
+    return tensor.detach().cpu().numpy().copy()

@@ -1,0 +1,77 @@
+"""The named records of flat arrays in which data moves.
+
+Fields typed `Any` hold NumPy arrays on the way, and tensors inside the learner.
+"""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple, TypeVar
+
+from frugalzero.spec import Array, Observation
+
+
+class Targets(NamedTuple):
+    """What a search leaves with a transition. `choices` counts actions, or sampled candidates."""
+
+    policy: Any  # [n, choices]
+    candidates: Any  # [n, choices, action size]; the last axis is empty for discrete actions
+    chosen: Any  # [n] index of a choice
+    value: Any  # [n] in the environment's units
+
+
+class Shipment(NamedTuple):
+    """Transitions of any number of environments, each environment's in order of time."""
+
+    stream: Array  # [n] which environment
+    starts: Array  # [n] whether it opens an episode
+    first: Observation  # [episodes opened, ...] the observations before those
+    observation: Observation  # [n, ...] after the action
+    legal: Array  # [n, choices] before the action
+    action: Array  # [n], or [n, action size]
+    reward: Array  # [n]
+    terminated: Array  # [n]; an episode that is truncated just has no next transition
+    targets: Targets
+    version: int  # the update at which the acting weights were published
+
+
+class Batch(NamedTuple):
+    """Windows of `unroll` steps, so `unroll + 1` positions. Rewards and values are unscaled.
+
+    In `frames`, the stack of position k is [k : k + n_stack], and the stack from which its TD
+    target bootstraps starts at `bootstrap_at[k]`.
+    """
+
+    ids: Any  # [batch] of the start positions
+    weight: Any  # [batch] importance weights, not yet normalised
+    frames: dict[str, Any]  # [batch, frames, ...]
+    action: Any  # [batch, unroll], or [batch, unroll, action size]
+    reward: Any  # [batch, unroll]
+    real: Any  # [batch, positions] a stored transition leaves from here
+    absorbed: Any  # [batch, positions] the episode has terminated
+    td_return: Any  # [batch, positions] the discounted rewards of the TD target
+    td_discount: Any  # [batch, positions] the factor of its bootstrap value
+    bootstrap_at: Any  # [batch, positions]
+    use_search: Any  # [batch] the value target is the search value
+    targets: Targets  # [batch, positions, ...]
+    target_age: Any  # [batch] updates since the start position's targets were made
+
+
+class Roots(NamedTuple):
+    """Stored states to search again."""
+
+    ids: Array  # [n]
+    stacks: Observation  # [n, n_stack, ...]
+    legal: Array  # [n, choices]
+
+
+Record = TypeVar("Record")
+
+
+def map_arrays(function: Callable[..., Any], *records: Record) -> Record:
+    """Apply a function to the matching arrays of nested records."""
+    first: Any = records[0]
+    if isinstance(first, dict):
+        return {k: map_arrays(function, *(r[k] for r in records)) for k in first}  # type: ignore[return-value,index]
+    if isinstance(first, tuple):
+        return type(first)(*(map_arrays(function, *group) for group in zip(*records, strict=True)))  # type: ignore[return-value,call-overload]
+    result: Record = function(*records)
+    return result

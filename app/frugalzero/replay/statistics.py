@@ -1,0 +1,42 @@
+"""Running statistics of all data, from which observations and rewards are scaled."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from frugalzero.replay.records import Shipment
+from frugalzero.spec import Array
+
+
+@dataclass(frozen=True)
+class Statistics:
+    count: int
+    mean: Array  # [vector size]
+    variance: Array  # [vector size]
+    rewarded: int = 0  # transitions whose reward was not 0
+    reward_squares: float = 0.0
+    largest_reward: float = 0.0  # in size
+
+    @classmethod
+    def empty(cls, vector_size: int) -> "Statistics":
+        return cls(0, np.zeros(vector_size), np.zeros(vector_size))
+
+    @property
+    def typical_reward(self) -> float:
+        """The root mean square of the rewards that were not 0."""
+        return float(np.sqrt(self.reward_squares / self.rewarded))
+
+    def including(self, shipment: Shipment) -> "Statistics":
+        reward = shipment.reward.astype(np.float64)
+        vectors = shipment.observation.get("vector", np.zeros((len(reward), 0))).astype(np.float64)
+        count = self.count + len(reward)
+        share = len(reward) / count
+        shift = vectors.mean(0) - self.mean
+        return Statistics(
+            count,
+            self.mean + share * shift,
+            (1 - share) * (self.variance + share * shift**2) + share * vectors.var(0),
+            self.rewarded + int(np.count_nonzero(reward)),
+            self.reward_squares + float(reward @ reward),
+            max(self.largest_reward, float(np.abs(reward).max())),
+        )

@@ -1,0 +1,287 @@
+"""The walks over the tree, compiled by Numba.
+
+All trees of a batch share one array of nodes. The roots come first, and each wave's new nodes
+follow as one block, so that the model can store their latents with a slice.
+"""
+
+import math
+
+import numpy as np
+from numba import njit
+
+from frugalzero.spec import Array
+
+NODE = np.dtype(
+    [
+        ("value", "f8"),  # the network's
+        ("mean", "f8"),  # of the returns backed up through the node
+        ("reward", "f8"),  # on the way in
+        ("prior", "f8"),  # exp(its logit - its parent's best logit)
+        ("mass", "f8"),  # that same measure summed over the node's own actions; 0 until needed
+        ("top", "f4"),  # its best logit
+        ("visits", "i4"),
+        ("parent", "i4"),
+        ("action", "i4"),
+        ("child", "i4"),  # the newest, from which `sibling` leads to the others; -1 for none
+        ("sibling", "i4"),
+    ],
+    align=True,
+)
+ROOT = np.dtype(
+    [
+        ("legal", "i4"),
+        ("phases", "i4"),
+        ("width", "i4"),  # candidates in this round
+        ("cursor", "i4"),  # how many of them have been visited
+        ("rounds", "i4"),  # left in this phase
+        ("budget", "i4"),  # simulations left
+    ]
+)
+CANDIDATE = np.dtype([("base", "f8"), ("score", "f8"), ("action", "i4"), ("node", "i4")])
+RULES = np.dtype(
+    [
+        ("discount", "f8"),
+        ("c_visit", "f8"),
+        ("c_scale", "f8"),
+        ("delta", "f8"),
+        ("simulations", "i8"),
+        ("branching", "i8"),  # actions of a node below the root
+        ("wave", "i8"),  # most simulations of one root in a wave
+    ]
+)
+PARENT, ACTION, DEPTH = range(3)  # rows of the array of edges, in the order of a Wave
+
+kernel = njit(cache=True, nogil=True, error_model="numpy")
+inline = njit(cache=True, error_model="numpy", inline="always")
+
+
+@inline
+def _completed(nodes: Array, index: int, actions: int, rules: Array) -> tuple[float, float]:
+    """An unvisited action's Q, and the slope of sigma, at a node that has children."""
+    rule, node = rules[0], nodes[index]
+    weighted = priors = 0.0
+    low, high = math.inf, -math.inf
+    most = children = 0
+    at = node.child
+    while at >= 0:
+        child = nodes[at]
+        q = child.reward + rule.discount * child.mean
+        weighted += child.prior * q
+        priors += child.prior
+        low, high, most = min(low, q), max(high, q), max(most, child.visits)
+        children += 1
+        at = child.sibling
+    mixed = (node.value + (node.visits - 1) * weighted / priors) / node.visits
+    if children < actions:
+        low, high = min(low, mixed), max(high, mixed)
+    return mixed, (rule.c_visit + most) * rule.c_scale / max(high - low, rule.delta)
+
+
+@inline
+def _choose(
+    nodes: Array, logits: Array, index: int, rules: Array, known: Array, weights: Array
+) -> tuple[int, int]:
+    """The action to take below the root, and the child behind it or -1."""
+    rule, node = rules[0], nodes[index]
+    if node.child < 0:
+        best = 0
+        for action in range(1, rule.branching):
+            if logits[index, action] > logits[index, best]:
+                best = action
+        node.top = logits[index, best]
+        return best, -1
+    if node.mass == 0:
+        for action in range(rule.branching):
+            node.mass += _prior(logits[index, action], node.top)
+
+    # Unvisited actions share one Q, so the softmax needs an exponential for each child alone.
+    mixed, slope = _completed(nodes, index, rule.branching, rules)
+    rest, total, at = node.mass, 0.0, node.child
+    while at >= 0:
+        child = nodes[at]
+        gain = slope * (child.reward + rule.discount * child.mean - mixed)
+        weights[child.action] = child.prior * math.exp(min(gain, 600.0))
+        known[child.action] = True
+        total += weights[child.action]
+        rest -= child.prior
+        at = child.sibling
+    best, behind, best_score = -1, -1, -math.inf
+    for action in range(rule.branching):
+        if not known[action] and (best < 0 or logits[index, action] > logits[index, best]):
+            best = action
+    if best >= 0:
+        prior = _prior(logits[index, best], node.top)
+        total += max(rest, prior)
+        best_score = prior / total
+    at = node.child
+    while at >= 0:
+        child = nodes[at]
+        known[child.action] = False
+        score = weights[child.action] / total - child.visits / node.visits
+        if best < 0 or score > best_score or (score == best_score and child.action < best):
+            best, behind, best_score = child.action, at, score
+        at = child.sibling
+    return best, behind
+
+
+@inline
+def _prior(logit: float, top: float) -> float:
+    if logit == top:
+        return 1.0
+    return math.exp(max(logit - top, -80.0))  # type: ignore[no-any-return,unused-ignore]
+
+
+@inline
+def _insert(ranking: Array, root: int, at: int, base: float, score: float, action: int, node: int) -> None:
+    """Place a candidate among the `at` better-first ones before it."""
+    while at > 0:
+        above = ranking[root, at - 1]
+        if above.score > score or (above.score == score and above.action < action):
+            break
+        ranking[root, at] = above
+        at -= 1
+    place = ranking[root, at]
+    place.base, place.score, place.action, place.node = base, score, action, node
+
+
+@inline
+def _rank(nodes: Array, roots: Array, ranking: Array, root: int, count: int, rules: Array) -> None:
+    _, slope = _completed(nodes, root, roots[root].legal, rules)
+    for at in range(count):
+        entry = ranking[root, at]
+        child = nodes[entry.node]
+        score = entry.base + slope * (child.reward + rules[0].discount * child.mean)
+        _insert(ranking, root, at, entry.base, score, entry.action, entry.node)
+
+
+@inline
+def _create(nodes: Array, index: int, parent: int, action: int) -> None:
+    node = nodes[index]
+    node.parent, node.action, node.child, node.visits, node.mass = parent, action, -1, 1, 0.0
+
+
+@kernel
+def plant(
+    nodes: Array,
+    roots: Array,
+    ranking: Array,
+    logits: Array,
+    values: Array,
+    gumbel: Array,
+    rules: Array,
+) -> None:
+    """Start each tree, and pick its candidates. Illegal actions have a logit of -inf."""
+    for root in range(len(values)):
+        _create(nodes, root, -1, -1)
+        node, state = nodes[root], roots[root]
+        node.value = node.mean = values[root]
+        legal, width, top = 0, 0, -math.inf
+        for action in range(logits.shape[1]):
+            if logits[root, action] == -math.inf:
+                continue
+            legal += 1
+            top = max(top, logits[root, action])
+            score = np.float64(logits[root, action]) + gumbel[root, action]
+            if width < ranking.shape[1]:
+                width += 1
+            elif score <= ranking[root, width - 1].score:
+                continue
+            _insert(ranking, root, width - 1, score, score, action, -1)
+        node.top = top
+        state.legal, state.width, state.cursor = legal, width, 0
+        state.phases, state.budget = 1, rules[0].simulations
+        while 1 << state.phases < width:
+            state.phases += 1
+        state.rounds = max(1, state.budget // (state.phases * width))
+
+
+@kernel
+def select(
+    nodes: Array,
+    roots: Array,
+    ranking: Array,
+    logits: Array,
+    edges: Array,
+    rules: Array,
+    start: int,
+) -> int:
+    """Add the next wave's nodes from index `start`, and return where they end."""
+    known = np.zeros(logits.shape[1], np.bool_)
+    weights = np.empty(logits.shape[1])
+    end = start
+    for root in range(len(roots)):
+        state = roots[root]
+        if state.budget == 0:
+            continue
+        if state.cursor == state.width:
+            visited = state.width
+            state.cursor = 0
+            state.rounds -= 1
+            if state.rounds == 0:
+                state.width = min(visited, max(2, visited // 2))
+                state.rounds = max(1, rules[0].simulations // (state.phases * state.width))
+            if min(state.width, state.budget) < visited:  # else the order does not matter
+                _rank(nodes, roots, ranking, root, visited, rules)
+        for _ in range(min(state.width - state.cursor, state.budget, rules[0].wave)):
+            entry = ranking[root, state.cursor]
+            state.cursor += 1
+            state.budget -= 1
+            parent, action, below, depth = root, entry.action, entry.node, 1
+            if below < 0:
+                entry.node = end
+            while below >= 0:
+                parent = below
+                action, below = _choose(nodes, logits, parent, rules, known, weights)
+                depth += 1
+            _create(nodes, end, parent, action)
+            nodes[end].prior = _prior(logits[parent, action], nodes[parent].top)
+            nodes[end].sibling = nodes[parent].child
+            nodes[parent].child = end
+            edges[PARENT, end], edges[ACTION, end], edges[DEPTH, end] = parent, action, depth
+            end += 1
+    return end
+
+
+@kernel
+def back_up(nodes: Array, rewards: Array, values: Array, rules: Array, start: int) -> None:
+    for offset in range(len(values)):
+        node = nodes[start + offset]
+        node.reward = rewards[offset]
+        node.value = node.mean = gain = np.float64(values[offset])
+        while node.parent >= 0:
+            gain = node.reward + rules[0].discount * gain
+            node = nodes[node.parent]
+            node.visits += 1
+            node.mean += (gain - node.mean) / node.visits
+
+
+@kernel
+def harvest(
+    nodes: Array, roots: Array, ranking: Array, logits: Array, rules: Array
+) -> tuple[Array, Array, Array, Array]:
+    """Each root's action, policy target, search value and visits."""
+    count, actions = len(roots), logits.shape[1]
+    chosen, value = np.empty(count, np.int64), np.empty(count, np.float32)
+    policy, visits = np.empty((count, actions), np.float32), np.zeros((count, actions), np.int32)
+    scores = np.empty(actions)
+    for root in range(count):
+        state = roots[root]
+        mixed, slope = _completed(nodes, root, state.legal, rules)
+        for action in range(actions):
+            scores[action] = logits[root, action]
+        at = nodes[root].child
+        while at >= 0:
+            child = nodes[at]
+            scores[child.action] += slope * (child.reward + rules[0].discount * child.mean - mixed)
+            visits[root, child.action] = child.visits
+            at = child.sibling
+        top, total = scores.max(), 0.0
+        for action in range(actions):
+            scores[action] = math.exp(scores[action] - top)
+            total += scores[action]
+        for action in range(actions):
+            policy[root, action] = scores[action] / total
+        # The most visited are those that the last round reached.
+        _rank(nodes, roots, ranking, root, state.cursor, rules)
+        chosen[root], value[root] = ranking[root, 0].action, nodes[root].mean
+    return chosen, policy, value, visits
