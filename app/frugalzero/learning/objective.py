@@ -81,7 +81,9 @@ class Objective(nn.Module):
             (reward * (known[:-1] * weight)).sum(),
             (value * (known * (0.5 * weight))).sum(),
             (policy * (real * weight)).sum(),
-            (self._consistency(predicted, batch, noise) * (real[:-1] & ~absorbed[1:]) * weight).sum(),
+            (
+                self._consistency(predicted, batch, noise) * (real[:-1] & ~absorbed[1:]) * weight
+            ).sum(),
         ]
         total = (
             train.reward_loss_coeff * terms[0]
@@ -94,7 +96,9 @@ class Objective(nn.Module):
 
         with torch.no_grad():
             errors = (network.value_support.decode(value_logits[0]) - value_target[0]).abs()
-            reward_errors = (network.reward_support.decode(reward_logits[0]) - reward_target[0]).abs()
+            reward_errors = (
+                network.reward_support.decode(reward_logits[0]) - reward_target[0]
+            ).abs()
             metrics = [
                 total,
                 *terms,

@@ -91,7 +91,9 @@ class _Dynamics(nn.Module):
     def __init__(self, settings: ModelSettings) -> None:
         super().__init__()
         size = settings.hidden_shape
-        self.change = layers.mlp([size + settings.act_embed_shape, settings.dyn_shape, size], nn.SiLU)
+        self.change = layers.mlp(
+            [size + settings.act_embed_shape, settings.dyn_shape, size], nn.SiLU
+        )
         self.top = nn.Sequential(*_finish(settings, settings.dyn_shape))
 
     def forward(self, latent: Tensor, action: Tensor) -> Tensor:

@@ -55,7 +55,9 @@ class _Dynamics(nn.Module):
         super().__init__()
         size, inner = settings.hidden_shape, settings.dyn_shape
         joined = size + settings.act_embed_shape
-        self.change = nn.Sequential(nn.LayerNorm(joined), *layers.mlp([joined, inner, size], nn.ReLU))
+        self.change = nn.Sequential(
+            nn.LayerNorm(joined), *layers.mlp([joined, inner, size], nn.ReLU)
+        )
         self.blocks = nn.Sequential(
             *(layers.Residual(size, inner) for _ in range(settings.num_blocks))
         )

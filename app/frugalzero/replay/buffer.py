@@ -75,12 +75,24 @@ class Replay:
             {name: part[firsts] for name, part in shipment.first.items()},
         )
         for column, new in zip(
-            (self.links["reward"], self.links["terminated"], self.legal, self.action, *self.targets),
-            (shipment.reward, shipment.terminated, shipment.legal, shipment.action, *shipment.targets),
+            (
+                self.links["reward"],
+                self.links["terminated"],
+                self.legal,
+                self.action,
+                *self.targets,
+            ),
+            (
+                shipment.reward,
+                shipment.terminated,
+                shipment.legal,
+                shipment.action,
+                *shipment.targets,
+            ),
             strict=True,
         ):
             column[slots] = new[piece]
-        self.target_update[slots], self.version[slots] = update, shipment.version
+        self.target_update[slots], self.version[slots] = update, shipment.version[piece]
         usable = slots[windows.has_stack(self.links, ids, self.config.env.n_stack, self.oldest)]
         self.prioritise(usable, highest)
         self._enqueue(usable)
@@ -149,7 +161,9 @@ class Replay:
         if train.value_target == "mixed" and update >= train.start_use_mix_training_steps:
             use_search = age >= train.mixed_value_threshold
 
-        rows = np.empty((size, n_stack + steps + min(config.rl.td_steps, n_stack + steps)), np.int64)
+        rows = np.empty(
+            (size, n_stack + steps + min(config.rl.td_steps, n_stack + steps)), np.int64
+        )
         windows.stack_rows(self.links, starts, n_stack, rows)
         slots, real, absorbed, td_return, td_discount, bootstrap_at = windows.unroll(
             self.links, starts, td_steps, steps, n_stack, config.gamma, rows

@@ -26,7 +26,9 @@ class FrameStore:
         for part in spec.parts:
             shape = (2 * capacity, *part.shape)
             if folder:
-                self._arrays[part.name] = np.memmap(self._files[part.name], part.dtype, "w+", 0, shape)
+                self._arrays[part.name] = np.memmap(
+                    self._files[part.name], part.dtype, "w+", 0, shape
+                )
             else:
                 self._arrays[part.name] = np.empty(shape, part.dtype)
         self._reserve(0, capacity)

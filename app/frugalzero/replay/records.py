@@ -4,6 +4,7 @@ Fields typed `Any` hold NumPy arrays on the way, and tensors inside the learner.
 """
 
 from collections.abc import Callable
+from operator import itemgetter
 from typing import Any, NamedTuple, TypeVar
 
 from frugalzero.spec import Array, Observation
@@ -30,7 +31,7 @@ class Shipment(NamedTuple):
     reward: Array  # [n]
     terminated: Array  # [n]; an episode that is truncated just has no next transition
     targets: Targets
-    version: int  # the update at which the acting weights were published
+    version: Array  # [n] the update at which the acting weights were published
 
 
 class Batch(NamedTuple):
@@ -75,3 +76,10 @@ def map_arrays(function: Callable[..., Any], *records: Record) -> Record:
         return type(first)(*(map_arrays(function, *group) for group in zip(*records, strict=True)))  # type: ignore[return-value,call-overload]
     result: Record = function(*records)
     return result
+
+
+def split(batch: Batch, count: int) -> list[Batch]:
+    """Equal parts, as views."""
+    size = len(batch.ids) // count
+    parts = (slice(index * size, (index + 1) * size) for index in range(count))
+    return [map_arrays(itemgetter(part), batch) for part in parts]

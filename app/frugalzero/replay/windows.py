@@ -21,7 +21,9 @@ LINK = np.dtype(
 
 
 @kernel
-def join(links: Array, ids: Array, stream: Array, starts: Array, newest: Array, oldest: int) -> None:
+def join(
+    links: Array, ids: Array, stream: Array, starts: Array, newest: Array, oldest: int
+) -> None:
     """Link new transitions behind the `newest` one of each stream."""
     for index, new in enumerate(ids):
         link = links[new % len(links)]

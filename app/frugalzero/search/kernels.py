@@ -132,7 +132,9 @@ def _prior(logit: float, top: float) -> float:
 
 
 @inline
-def _insert(ranking: Array, root: int, at: int, base: float, score: float, action: int, node: int) -> None:
+def _insert(
+    ranking: Array, root: int, at: int, base: float, score: float, action: int, node: int
+) -> None:
     """Place a candidate among the `at` better-first ones before it."""
     while at > 0:
         above = ranking[root, at - 1]

@@ -29,7 +29,10 @@ def _check_budget(config: Config) -> None:
     )
     # Below this, every stored transition could have lost a frame of its stack to overwriting.
     least = 2 * config.actors.data_worker * data.num_envs * (config.env.n_stack + 1)
-    for name, size in (("buffer_size", data.buffer_size), ("top_transitions", data.top_transitions)):
+    for name, size in (
+        ("buffer_size", data.buffer_size),
+        ("top_transitions", data.top_transitions),
+    ):
         _require(
             size is None or size >= min(least, data.total_transitions),
             f"data.{name}={size} is too small for this many environments. Use {least} or more.",

@@ -15,6 +15,13 @@ def cores() -> int:
     return len(process.cpu_affinity()) if psutil.LINUX else psutil.cpu_count() or 1
 
 
+def memory() -> int:
+    """The bytes that this process may use: the machine's, or its container's limit."""
+    total, limit = psutil.virtual_memory().total, Path("/sys/fs/cgroup/memory.max")
+    text = limit.read_text().strip() if limit.exists() else "max"
+    return total if text == "max" else min(total, int(text))
+
+
 @cache
 def gpus() -> tuple[str, ...]:
     if shutil.which("nvidia-smi") is None:
@@ -48,7 +55,7 @@ def describe() -> dict[str, Any]:
     return {
         "processor": _processor().get("model name", platform.processor()),
         "cores": cores(),
-        "memory_gb": round(psutil.virtual_memory().total / 1e9, 1),
+        "memory_gb": round(memory() / 1e9, 1),
         "gpus": list(gpus()),
         "platform": platform.platform(),
     }

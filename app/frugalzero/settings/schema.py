@@ -163,7 +163,9 @@ class DataSettings:
     sync: bool = key(False, "Data workers collect in lockstep rounds.")
     env_processes: bool = key(False, "Step each environment in a process of its own.")
     storage: Literal["memory", "disk"] = key("memory", "Where the replay keeps observations.")
-    save_video: bool = key(False, "Record the training episodes of each worker's first environment.")
+    save_video: bool = key(
+        False, "Record the training episodes of each worker's first environment."
+    )
 
 
 @dataclass(frozen=True)

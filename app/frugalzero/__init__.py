@@ -1,0 +1,30 @@
+"""EfficientZero V2 for the hardware you have. Importing this starts nothing."""
+
+import os
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from frugalzero.agent import Agent
+
+__all__ = ["load_agent", "train"]
+
+
+def train(
+    exp_config: str | os.PathLike[str] | None = None, overrides: Sequence[str] = ()
+) -> dict[str, Any]:
+    """Train as the command line would, and return the mapping in `summary.json`.
+
+    Raises `frugalzero.errors.Refused`, `RunFailed` or `Interrupted`.
+    """
+    from frugalzero.jobs.training import train_job
+    from frugalzero.settings.loading import read_settings
+
+    return train_job(read_settings(exp_config, overrides), None)
+
+
+def load_agent(path: str | os.PathLike[str], device: str = "cpu") -> "Agent":
+    """The agent in a `.safetensors` file, or in a run folder."""
+    from frugalzero.agent import Agent
+
+    return Agent(path, device)

@@ -1,0 +1,23 @@
+"""What one job does: train, evaluate or report."""
+
+from pathlib import Path
+
+from frugalzero.settings.given import Given
+from frugalzero.settings.resolve import with_defaults
+
+
+def run_job(given: Given, job_number: int | None) -> float | None:
+    """Returns the score. `job_number` is the job's place in a sweep."""
+    values = with_defaults(given.values)
+    if values["mode"] == "report":
+        from frugalzero.report.page import write_report
+
+        print(f"Report: {write_report(Path(values['report.runs']))}")
+        return None
+    if values["mode"] == "eval":
+        from frugalzero.jobs.evaluation import evaluation_job
+
+        return evaluation_job(given, job_number)
+    from frugalzero.jobs.training import train_job
+
+    return float(train_job(given, job_number)["final_score"])

@@ -1,0 +1,62 @@
+"""`mode=eval`: play episodes with a stored agent, and write their scores and videos."""
+
+import json
+from pathlib import Path
+from statistics import fmean, pstdev
+
+from frugalzero.envs.probe import probe
+from frugalzero.errors import Refused
+from frugalzero.jobs.fitting import check_spaces, check_unchanged, over_stored
+from frugalzero.outputs import agent_file
+from frugalzero.outputs.folder import write_whole
+from frugalzero.roles.evaluator import Evaluator
+from frugalzero.roles.messages import Evaluate
+from frugalzero.runtime.compute import computing
+from frugalzero.settings.given import Given
+from frugalzero.settings.resolve import HARDWARE_KEYS, env_settings, resolve
+from frugalzero.settings.schema import AUTO
+
+# How the agent was trained says nothing of how it is to be evaluated here.
+_AFRESH = dict.fromkeys(HARDWARE_KEYS, AUTO) | {
+    "ddp.world_size": 1,
+    "ddp.training_size": 1,
+    "eval.save_path": None,
+}
+
+
+def evaluation_job(given: Given, job_number: int | None) -> float:
+    if not given.values.get("eval.model_path"):
+        raise Refused("mode=eval needs eval.model_path: a run folder or an agent file.")
+    stored = agent_file.read(given.values["eval.model_path"])
+    values = over_stored(stored.settings | _AFRESH, given)
+    found = probe(env_settings(values))
+    check_spaces(found.codec, stored.spaces, stored.path)
+    config = resolve(values, found.codec.spec, found.episode_limit)
+    check_unchanged(config, stored.settings, ("agent_name", "model.", "env.n_stack"), stored.path)
+    folder = Path(config.eval.save_path or stored.path.parent / "eval")
+    if job_number is not None:
+        folder /= str(job_number)
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise Refused(f"eval.save_path cannot be written: {error}") from None
+
+    with computing(config.threads, config.device):
+        evaluator = Evaluator(config, found.codec.spec, config.device, lambda: None)
+        result = evaluator.step(Evaluate(stored.weights, 0, final=True))
+    scores = result.scores
+    mean, spread = fmean(scores), pstdev(scores)
+    facts = {"mean": mean, "std": spread, "scores": scores, "seeds": result.seeds}
+    facts |= {"game": config.env.game, "model_path": str(stored.path)}
+    write_whole(folder / "eval.json", json.dumps(facts, indent=1).encode())
+    for number, video in enumerate(result.videos):
+        write_whole(folder / f"episode_{number}.mp4", video)
+    for number, score in enumerate(scores if config.eval.verbose else ()):
+        print(f"Episode {number}: {score:g}")
+    if result.why_no_video:
+        print(f"No recording: {result.why_no_video}")
+    print(
+        f"Score {mean:.5g} +- {spread:.3g} over {len(scores)} episodes "
+        f"(from {min(scores):.5g} to {max(scores):.5g}). Written to {folder}"
+    )
+    return mean

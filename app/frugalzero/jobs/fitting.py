@@ -1,0 +1,64 @@
+"""Whether new settings fit what was stored under old ones."""
+
+from pathlib import Path
+from typing import Any
+
+from frugalzero.envs.codec import Codec
+from frugalzero.errors import Refused
+from frugalzero.outputs import agent_file
+from frugalzero.settings.given import Given, overlay
+from frugalzero.settings.resolve import HARDWARE_KEYS
+from frugalzero.settings.schema import AUTO, Config, flatten
+from frugalzero.spec import Spec
+
+# These steer how the model is used, and leave its weights as they are.
+_FREE = ("model.min_std", "model.init_zero", "model.policy_action_num", "model.random_action_num")
+
+
+def over_stored(stored: dict[str, Any], given: Given) -> dict[str, Any]:
+    """An `auto` keeps what it was resolved to, except where that depends on the machine."""
+    changes = {k: value for k, value in given.values.items() if value != AUTO or k in HARDWARE_KEYS}
+    return overlay(stored, changes)
+
+
+def check_unchanged(
+    config: Config, stored: dict[str, Any], fixed: tuple[str, ...], source: Path
+) -> None:
+    """`fixed` holds keys, and groups with their final dot."""
+    groups = tuple(name for name in fixed if name.endswith("."))
+    for name, value in flatten(config).items():
+        is_fixed = name in fixed or (name.startswith(groups) and name not in _FREE)
+        if is_fixed and value != stored.get(name, value):
+            raise Refused(
+                f"{name}={value} does not fit {source}, which was made with "
+                f"{name}={stored[name]}. Leave it as it was."
+            )
+
+
+def check_spaces(codec: Codec, stored: str, source: Path) -> None:
+    if codec.spec != (old := Codec.from_json(stored).spec):
+        raise Refused(
+            f"The environment's spaces ({_shown(codec.spec)}) are not those of {source} "
+            f"({_shown(old)}). Check env.game, env.factory and env.kwargs."
+        )
+
+
+def check_starting_weights(config: Config, codec: Codec, path: str) -> None:
+    from frugalzero.model.network import Network  # torch, which the driver otherwise does without
+
+    try:
+        stored = agent_file.read(path)
+        check_spaces(codec, stored.spaces, stored.path)
+        shapes = {
+            name: array.shape for name, array in Network(config, codec.spec).weights().items()
+        }
+        if shapes != {name: array.shape for name, array in stored.weights.items()}:
+            fixed = ("agent_name", "model.", "env.n_stack")
+            check_unchanged(config, stored.settings, fixed, stored.path)
+    except Refused as error:
+        raise Refused(f"train.load_model_path: {error}") from None
+
+
+def _shown(spec: Spec) -> str:
+    parts = ", ".join(f"{part.kind} {list(part.shape)}" for part in spec.parts)
+    return f"{parts}; {spec.action_size} {'discrete' if spec.discrete else 'continuous'} actions"

@@ -1,0 +1,176 @@
+"""All that is decided, or refused, before a training run starts."""
+
+import json
+import secrets
+import time
+from collections.abc import Callable
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from frugalzero.envs.probe import Probe, probe
+from frugalzero.errors import Refused
+from frugalzero.jobs import fitting
+from frugalzero.outputs import checkpoints
+from frugalzero.outputs.agent_file import stored_settings
+from frugalzero.outputs.folder import CONFIG, file_name, held, holds_run, new_folder, write_whole
+from frugalzero.replay.frames import frame_bytes
+from frugalzero.roles import ledger
+from frugalzero.roles.setup import Setup, target_bytes
+from frugalzero.settings import hardware
+from frugalzero.settings.dumping import dump_config
+from frugalzero.settings.given import Given
+from frugalzero.settings.loading import read_settings
+from frugalzero.settings.resolve import HARDWARE_KEYS, env_settings, resolve
+from frugalzero.settings.schema import AUTO, Config
+
+_IDENTITY = "checkpoints/run.json"
+_BYTES_IN_A_PROCESS = 300_000_000
+_FIXED = (
+    "agent_name",
+    "model.",
+    "optimizer.type",
+    "mcts.num_sampled_actions",
+    "train.start_transitions",
+    "train.target_lag",
+    "train.load_model_path",
+    *(f"env.{name}" for name in ("env", "game", "base_seed", "n_skip", "n_stack", "obs_shape")),
+    *(f"env.{name}" for name in ("gray_scale", "image_based", "clip_reward", "episodic")),
+)
+
+
+class Prepared(NamedTuple):
+    setup: Setup
+    run_id: str  # W&B's, kept across resumes
+
+
+def prepare(
+    given: Given, job_number: int | None, cleanup: ExitStack, say: Callable[[str], None]
+) -> Prepared:
+    """The run folder is held until `cleanup` closes."""
+    began = time.time()
+    try:
+        folder, resuming = _named_folder(given, job_number)
+        values, checkpoint = given.values, None
+        identity: dict[str, Any] = {"id": secrets.token_hex(6), "auto": []}
+        if folder and resuming:
+            cleanup.enter_context(held(folder))
+            if (folder / _IDENTITY).exists():
+                identity = json.loads((folder / _IDENTITY).read_bytes())
+            stored = read_settings(folder / CONFIG, ()).values | dict.fromkeys(
+                identity["auto"], AUTO
+            )
+            values, checkpoint = fitting.over_stored(stored, given), checkpoints.latest(folder, say)
+        if values.get("mode", "train") != "train":
+            raise Refused(f"mode={values['mode']} does not train. Leave it out.")
+        found = probe(env_settings(values))
+        config = resolve(values, found.codec.spec, found.episode_limit)
+        if checkpoint:
+            began -= _check_resume(config, found, checkpoint)
+        elif config.train.load_model_path:
+            fitting.check_starting_weights(config, found.codec, config.train.load_model_path)
+        reanalyzers = _reanalyzers(config)
+        _check_memory(config, found, reanalyzers)
+
+        if folder is None:
+            parent = config.save_path or f"results/{config.env.env}/{file_name(config.env.game)}"
+            label = f"{config.wandb.tag or config.tag}_seed{config.env.base_seed}"
+            folder = new_folder(Path(parent).absolute(), label)
+        if not resuming:
+            cleanup.enter_context(held(folder))
+            _check_free(folder)
+        identity["auto"] = [name for name in HARDWARE_KEYS if values.get(name, AUTO) == AUTO]
+        write_whole(folder / CONFIG, dump_config(config).encode())
+        write_whole(folder / _IDENTITY, json.dumps(identity).encode())
+        (folder / "summary.json").unlink(missing_ok=True)
+    except OSError as error:
+        raise Refused(f"The run folder (save_path) cannot be written: {error}") from None
+    spec, spaces = found.codec.spec, found.codec.to_json()
+    setup = Setup(config, spec, spaces, folder, began, reanalyzers, checkpoint, found.user_code)
+    return Prepared(setup, identity["id"])
+
+
+def _named_folder(given: Given, job_number: int | None) -> tuple[Path | None, bool]:
+    """The run folder, if the user named it, and whether it holds a run to carry on."""
+    resume, named = given.values.get("resume"), given.command_line.get("save_path")
+    folder = (
+        Path(named, "" if job_number is None else str(job_number)).absolute() if named else None
+    )
+    if resume == AUTO:
+        if folder is None:
+            raise Refused("resume=auto needs save_path=FOLDER on the command line.")
+        return folder, (folder / CONFIG).exists()
+    if resume:
+        run = Path(resume).absolute()
+        if not (run / CONFIG).exists():
+            raise Refused(f"resume={resume} is not a run folder: it has no {CONFIG}.")
+        if folder and folder.resolve() != run.resolve():
+            raise Refused(
+                "A resumed run stays in its folder. Leave save_path out, or copy it first."
+            )
+        return run, True
+    if folder:
+        _check_free(folder)
+    return folder, False
+
+
+def _check_free(folder: Path) -> None:
+    if holds_run(folder):
+        raise Refused(
+            f"save_path={folder} already holds a run. Carry it on with resume=auto, "
+            "or choose another save_path."
+        )
+
+
+def _check_resume(config: Config, found: Probe, checkpoint: Path) -> float:
+    """Returns the seconds that the run has taken so far."""
+    manifest = checkpoints.manifest(checkpoint)
+    before, run = stored_settings(manifest["settings"]), checkpoint.parents[1]
+    fitting.check_unchanged(config, before, _FIXED, run)
+    fitting.check_spaces(found.codec, manifest["spaces"], run)
+    done, books = ledger.standing(checkpoint)
+    stored = min(done.transitions, before["data.buffer_size"])
+    for name, allowed, made, unit in (
+        ("data.total_transitions", config.data.total_transitions, done.transitions, "transitions"),
+        (
+            "train.training_steps or train.replay_ratio",
+            config.total_updates,
+            done.updates,
+            "updates",
+        ),
+        ("data.buffer_size", config.capacity, stored, "stored transitions"),
+    ):
+        if allowed < made:
+            raise Refused(
+                f"{name} allows {allowed} {unit}, but {run} already has {made}. Raise it."
+            )
+    return books.wall_seconds
+
+
+def _reanalyzers(config: Config) -> int:
+    """More than one for each core would only take memory; the searches are the same."""
+    settings = config.reanalyze
+    rate = (
+        settings.max_age if settings.searches_per_update is None else settings.searches_per_update
+    )
+    if not rate:
+        return 0
+    if config.ray.single_process:
+        return 1
+    asked = config.actors.batch_worker
+    return asked if config.ray.address else min(asked, max(2, hardware.cores()))
+
+
+def _check_memory(config: Config, found: Probe, reanalyzers: int) -> None:
+    spec, memory = found.codec.spec, hardware.memory()
+    frames = frame_bytes(spec) if config.data.storage == "memory" else 0
+    replay = config.capacity * (frames + target_bytes(config, spec))
+    processes = 1 if config.ray.single_process else 4
+    if not (config.ray.single_process or config.ray.address):
+        processes += config.ddp.ranks + config.actors.data_worker + reanalyzers
+    if replay + processes * _BYTES_IN_A_PROCESS > memory:
+        raise Refused(
+            f"The replay needs {replay / 1e9:.1f} GB and {processes} processes about "
+            f"{processes * _BYTES_IN_A_PROCESS / 1e9:.1f} GB, but there are {memory / 1e9:.1f} GB. "
+            "Use data.storage=disk, a lower data.buffer_size or fewer actors.data_worker."
+        )

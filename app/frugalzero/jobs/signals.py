@@ -1,0 +1,35 @@
+"""The first SIGINT or SIGTERM asks the run to save and stop. A second ends it at once."""
+
+import signal
+import threading
+import time
+from collections.abc import Callable
+from typing import Any, Self
+
+from frugalzero.errors import Interrupted
+
+_ECHO_SECONDS = 0.5  # a launcher may pass on a signal that the whole process group got anyway
+
+
+class Signals:
+    def __init__(self, urgent: Callable[[], bool]) -> None:
+        self.received: int | None = None
+        self._urgent = urgent  # whether a second signal may still raise
+        self._at = 0.0
+        self._before: dict[int, Any] = {}
+
+    def __enter__(self) -> Self:
+        if threading.current_thread() is threading.main_thread():
+            for number in (signal.SIGINT, signal.SIGTERM):
+                self._before[number] = signal.signal(number, self._handle)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        for number, handler in self._before.items():
+            signal.signal(number, handler)
+
+    def _handle(self, number: int, _: object) -> None:
+        if self.received is None:
+            self.received, self._at = number, time.monotonic()
+        elif time.monotonic() - self._at > _ECHO_SECONDS and self._urgent():
+            raise Interrupted("Stopped at once, without a new checkpoint.", self.received)

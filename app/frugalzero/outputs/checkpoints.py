@@ -1,0 +1,175 @@
+"""Checkpoints on disk: atomic, checksummed, and made of arrays and JSON alone.
+
+checkpoints/
+    000007/manifest.json      format, settings, spaces, and each file's SHA-256
+    000007/*.safetensors      trainer, storage and replay
+    frames/*.safetensors      observations, shared by all checkpoints that name them
+"""
+
+import hashlib
+import json
+import os
+import shutil
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import safetensors.numpy
+from safetensors import safe_open
+
+from frugalzero.errors import Refused
+from frugalzero.outputs.folder import write_whole
+from frugalzero.settings.schema import Config, flatten
+from frugalzero.spec import Array
+
+FORMAT = 1
+KEPT = 2
+_MANIFEST, _FRAMES = "manifest.json", "../frames/"
+
+
+def nest(label: str, arrays: dict[str, Array]) -> dict[str, Array]:
+    return {f"{label}/{name}": array for name, array in arrays.items()}
+
+
+def unnest(label: str, arrays: dict[str, Array]) -> dict[str, Array]:
+    prefix = f"{label}/"
+    return {k.removeprefix(prefix): array for k, array in arrays.items() if k.startswith(prefix)}
+
+
+def write_arrays(path: Path, arrays: dict[str, Array], facts: Any = None) -> str:
+    """Write arrays, and facts as JSON beside them. Returns the checksum."""
+    contiguous = {name: np.asarray(array, order="C") for name, array in arrays.items()}
+    content = safetensors.numpy.save(contiguous, {"facts": json.dumps(facts)})
+    write_whole(path, content)
+    return hashlib.sha256(content).hexdigest()
+
+
+def read_facts(path: Path) -> Any:
+    with safe_open(path, "numpy") as file:
+        return json.loads(file.metadata()["facts"])
+
+
+def read_arrays(path: Path) -> tuple[dict[str, Array], Any]:
+    return safetensors.numpy.load_file(path), read_facts(path)
+
+
+def frames_name(checkpoint: Path, first_id: int) -> str:
+    return f"{_FRAMES}{first_id:09d}-{checkpoint.stem}.safetensors"
+
+
+def frame_files(checkpoint: Path) -> dict[str, str]:
+    files = manifest(checkpoint)["files"]
+    return {name: checksum for name, checksum in files.items() if name.startswith(_FRAMES)}
+
+
+@dataclass
+class Draft:
+    path: Path
+    files: dict[str, str] = field(default_factory=dict)  # checksums, by path from the checkpoint
+
+
+@contextmanager
+def writing(folder: Path, config: Config, spaces: str) -> Iterator[Draft]:
+    """A checkpoint counts from the one rename that gives it its number."""
+    root = folder / "checkpoints"
+    number = 1 + max((int(path.stem) for path in root.glob("[0-9]*")), default=0)
+    draft = Draft(root / f"{number:06d}.partial")
+    (root / "frames").mkdir(parents=True, exist_ok=True)
+    draft.path.mkdir()
+    try:
+        yield draft
+        body = {
+            "format": FORMAT,
+            "settings": flatten(config),
+            "spaces": spaces,
+            "files": draft.files,
+        }
+        text = json.dumps(body | {"checksum": _checksum(body)}, indent=1)
+        write_whole(draft.path / _MANIFEST, text.encode())
+        _sync(draft.path)
+        _sync(root / "frames")
+        draft.path.rename(draft.path.with_suffix(""))
+        _sync(root)
+    finally:
+        _prune(root)
+
+
+def _sync(folder: Path) -> None:
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+def _complete(root: Path) -> list[Path]:
+    """Newest first."""
+    found = (path for path in root.glob("[0-9]*") if path.name.isdigit())
+    return sorted(found, key=lambda path: -int(path.name))
+
+
+def _prune(root: Path) -> None:
+    kept = []
+    for checkpoint in _complete(root):
+        if len(kept) < KEPT and _readable(checkpoint):
+            kept.append(checkpoint)
+        else:
+            checkpoint.rename(checkpoint.with_suffix(".partial"))
+    for partial in root.glob("*.partial"):
+        shutil.rmtree(partial, ignore_errors=True)
+    needed = {Path(name).name for checkpoint in kept for name in frame_files(checkpoint)}
+    for file in (root / "frames").iterdir():
+        if file.name not in needed:
+            file.unlink()
+
+
+def _readable(checkpoint: Path) -> bool:
+    try:
+        manifest(checkpoint)
+    except (OSError, ValueError):
+        return False
+    return True
+
+
+def _checksum(body: dict[str, Any]) -> str:
+    return hashlib.sha256(json.dumps(body).encode()).hexdigest()
+
+
+def manifest(checkpoint: Path) -> dict[str, Any]:
+    body = json.loads((checkpoint / _MANIFEST).read_bytes())
+    if not isinstance(body, dict) or body.pop("checksum", None) != _checksum(body):
+        raise ValueError("its checksum is wrong")
+    if body["format"] > FORMAT:
+        raise Refused(f"{checkpoint} has format {body['format']}, which needs a newer FrugalZero.")
+    return body
+
+
+def _damage(checkpoint: Path) -> str | None:
+    name = _MANIFEST
+    try:
+        for name, checksum in manifest(checkpoint)["files"].items():
+            with (checkpoint / name).open("rb") as file:
+                if hashlib.file_digest(file, "sha256").hexdigest() != checksum:
+                    return f"{name}: its checksum is wrong"
+    except (FileNotFoundError, ValueError) as error:
+        return f"{name}: {error}"
+    return None
+
+
+def latest(folder: Path, say: Callable[[str], None]) -> Path | None:
+    """The newest whole checkpoint; None if none was ever made. Damaged ones are set aside."""
+    damaged: dict[Path, str] = {}
+    for checkpoint in _complete(folder / "checkpoints"):
+        if damage := _damage(checkpoint):
+            damaged[checkpoint] = f"Checkpoint {checkpoint} is damaged ({damage})."
+            continue
+        for path, message in damaged.items():
+            say(f"{message} Using {checkpoint.name}, from before it.")
+            path.rename(path.with_suffix(".damaged"))
+        return checkpoint
+    if damaged:
+        raise Refused(" ".join(damaged.values()) + " There is no earlier one to resume from.")
+    return None

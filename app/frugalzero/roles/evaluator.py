@@ -1,0 +1,90 @@
+"""Plays whole episodes with a snapshot of the weights, without noise and without clipping."""
+
+from collections.abc import Callable, Sequence
+from contextlib import closing
+
+from frugalzero.envs.group import EnvGroup
+from frugalzero.model.network import Network
+from frugalzero.outputs.video import Recorder, annotate
+from frugalzero.roles.episode import FrameStack, batched, evaluation_noise
+from frugalzero.roles.messages import Evaluate, Evaluated
+from frugalzero.search.planner import Planner
+from frugalzero.seeds import seed_for
+from frugalzero.settings.schema import Config
+from frugalzero.spec import Spec
+
+MOST_AT_ONCE = 32
+
+
+class Evaluator:
+    def __init__(self, config: Config, spec: Spec, device: str, tick: Callable[[], None]) -> None:
+        self.config, self.tick = config, tick
+        self.planner = Planner(Network(config, spec).to(device), config)
+        self._envs: EnvGroup | None = None  # kept between periodic evaluations
+
+    def step(self, grant: Evaluate) -> Evaluated:
+        config = self.config
+        self.planner.network.load_weights(grant.weights)
+        if not grant.final:
+            self._envs = self._envs or self._open(config.train.eval_n_episode, 0)
+            return self._evaluate(self._envs, config.train.eval_n_episode, grant.update, 0)
+        self.close()
+        videos = min(config.eval.videos, config.eval.n_episodes)
+        with closing(self._open(config.eval.n_episodes, videos)) as envs:
+            return self._evaluate(envs, config.eval.n_episodes, "final", videos)
+
+    def close(self) -> None:
+        if self._envs:
+            self._envs.close()
+            self._envs = None
+
+    def _open(self, episodes: int, videos: int) -> EnvGroup:
+        count = min(episodes, MOST_AT_ONCE)
+        processes = self.config.data.env_processes
+        return EnvGroup(
+            self.config.env, count, training=False, processes=processes, render=min(count, videos)
+        )
+
+    def _evaluate(self, envs: EnvGroup, episodes: int, label: int | str, videos: int) -> Evaluated:
+        seeds = [seed_for(self.config.env.base_seed, "evaluate", label, n) for n in range(episodes)]
+        scores: list[float] = []
+        films: list[bytes] = []
+        for start in range(0, episodes, MOST_AT_ONCE):
+            together = seeds[start : start + MOST_AT_ONCE]
+            recorders = {i: Recorder(envs.fps) for i in range(min(len(together), videos - start))}
+            scores += self._play(envs, together, recorders)
+            films += [recorder.finish() for recorder in recorders.values()]
+        return Evaluated(scores, seeds, films, envs.why_no_render if len(films) < videos else "")
+
+    def _play(
+        self, envs: EnvGroup, seeds: Sequence[int], recorders: dict[int, Recorder]
+    ) -> list[float]:
+        """One episode for each seed, all to their ends, so that short ones count no more."""
+        playing = {}
+        for index, seed in enumerate(seeds):
+            first = envs.reset(index, seed)
+            playing[index] = FrameStack(first.observation, first.mask, self.config.env.n_stack)
+            self.tick()
+        scores, rng = [0.0] * len(seeds), evaluation_noise()
+        for _ in range(self.config.eval.max_episode_steps):
+            indices = list(playing)
+            plan = self.planner.plan(*batched(list(playing.values())), rng, explore=False)
+            for row, index in enumerate(indices):
+                if index not in recorders:
+                    continue
+                if (frame := envs.render(index)) is None:
+                    del recorders[index]
+                    continue
+                if self.config.eval.overlay:
+                    value, preference = plan.targets.value[row], plan.targets.policy[row]
+                    frame = annotate(frame, value, preference, self.planner.network.spec.discrete)
+                recorders[index].add(frame)
+            for index, step in zip(indices, envs.step(indices, plan.action), strict=True):
+                scores[index] += step.score
+                playing[index].push(step.observation, step.mask)
+                if step.game_over:
+                    del playing[index]
+            self.tick()
+            if not playing:
+                break
+        return scores

@@ -1,0 +1,123 @@
+"""All that the storage remembers, and its form in a checkpoint."""
+
+from collections import Counter
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from frugalzero.outputs import checkpoints
+from frugalzero.replay.statistics import Statistics
+from frugalzero.roles.messages import Arrays, Collected, Game
+from frugalzero.roles.pacing import Counters
+from frugalzero.settings.schema import Config
+from frugalzero.spec import Spec
+
+_STORAGE, _TRAINER = "storage.safetensors", "trainer.safetensors"
+
+
+class Snapshot(NamedTuple):
+    """Weights, with the counters at which they were taken."""
+
+    arrays: Arrays
+    updates: int
+    transitions: int
+    wall_seconds: float
+    score: float | None = None
+
+
+@dataclass
+class Books:
+    """The monitor's share."""
+
+    wall_seconds: float = 0.0
+    metrics_bytes: int = 0
+    metrics_rows: int = 0
+    latest_score: float | None = None
+    sums: dict[str, list[float]] = field(
+        default_factory=dict
+    )  # total and weight since the last row
+    seconds: dict[str, float] = field(default_factory=dict)
+
+
+@dataclass
+class Ledger:
+    statistics: Statistics
+    counters: Counters = field(default_factory=Counters)
+    books: Books = field(default_factory=Books)
+    weights: dict[str, Snapshot] = field(
+        default_factory=dict
+    )  # acting, target, round, best, winner
+    snapshots: list[Snapshot] = field(default_factory=list)  # awaiting evaluation
+    games: dict[int, Game] = field(default_factory=dict)  # by stream
+    collected: Counter[int] = field(default_factory=Counter)  # by worker
+
+    @classmethod
+    def new(cls, spec: Spec) -> "Ledger":
+        return cls(Statistics.empty(spec.vector_size))
+
+    def record(self, worker: int, result: Collected) -> None:
+        self.statistics = self.statistics.including(result.shipment)
+        self.collected[worker] += len(result.shipment.reward)
+        for stream, game in result.games.items():
+            known = self.games.get(stream)
+            actions = known.actions if known and known.number == game.number else []
+            actions += [block.copy() for block in game.actions]
+            self.games[stream] = Game(game.number, actions, game.digest)
+
+
+def save(checkpoint: Path, ledger: Ledger, trainer: Arrays) -> dict[str, str]:
+    """Returns the checksum of each file."""
+    statistics = asdict(ledger.statistics)
+    arrays = checkpoints.nest("statistics", {k: statistics.pop(k) for k in ("mean", "variance")})
+    snapshots = ledger.weights | {f"waiting{n}": each for n, each in enumerate(ledger.snapshots)}
+    for label, snapshot in snapshots.items():
+        arrays |= checkpoints.nest(label, snapshot.arrays)
+    for stream, game in ledger.games.items():
+        if game.actions:
+            arrays[f"actions/{stream}"] = np.concatenate(game.actions)
+    facts = {
+        "statistics": statistics,
+        "counters": asdict(ledger.counters),
+        "books": asdict(ledger.books),
+        "snapshots": {label: snapshot[1:] for label, snapshot in snapshots.items()},
+        "games": [(stream, game.number, game.digest) for stream, game in ledger.games.items()],
+        "collected": list(ledger.collected.items()),
+    }
+    return {
+        _STORAGE: checkpoints.write_arrays(checkpoint / _STORAGE, arrays, facts),
+        _TRAINER: checkpoints.write_arrays(checkpoint / _TRAINER, trainer),
+    }
+
+
+def standing(checkpoint: Path) -> tuple[Counters, Books]:
+    facts = checkpoints.read_facts(checkpoint / _STORAGE)
+    return Counters(**facts["counters"]), Books(**facts["books"])
+
+
+def restore(checkpoint: Path, config: Config) -> tuple[Ledger, Arrays]:
+    """The ledger, fitted to settings that may have changed, and the trainer's state."""
+    arrays, facts = checkpoints.read_arrays(checkpoint / _STORAGE)
+    statistics: dict[str, Any] = facts["statistics"] | checkpoints.unnest("statistics", arrays)
+    ledger = Ledger(Statistics(**statistics), *standing(checkpoint))
+    ledger.collected.update(dict(facts["collected"]))
+    for label, counters in facts["snapshots"].items():
+        snapshot = Snapshot(checkpoints.unnest(label, arrays), *counters)
+        if label.startswith("waiting"):
+            ledger.snapshots.append(snapshot)
+        else:
+            ledger.weights[label] = snapshot
+    actions = checkpoints.unnest("actions", arrays)
+    for stream, number, digest in facts["games"]:
+        played = [actions[str(stream)]] if str(stream) in actions else []
+        ledger.games[stream] = Game(number, played, digest)
+
+    winner, goal = ledger.weights.get("winner"), config.train.stop_score
+    if winner and (goal is None or winner.score is None or winner.score < goal):
+        del ledger.weights["winner"]
+    done = ledger.counters
+    fits = done.transitions + sum(done.round) <= config.data.total_transitions
+    if not (config.data.sync and fits and len(done.round) == config.actors.data_worker):
+        done.round = []
+    return ledger, checkpoints.read_arrays(checkpoint / _TRAINER)[0]

@@ -1,0 +1,177 @@
+"""Turns results into the rows of `metrics.jsonl`, and into news for the driver."""
+
+import json
+import os
+import time
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from frugalzero.outputs.folder import write_whole
+from frugalzero.outputs.progress import Progress
+from frugalzero.roles import messages as m
+from frugalzero.roles.ledger import Ledger, Snapshot
+from frugalzero.roles.setup import Setup
+
+OFTEN_CLAMPED = 0.01
+
+
+@dataclass
+class News:
+    """What has happened since the last news."""
+
+    progress: Progress
+    seconds: dict[str, float]  # so far: "training", "busy/<kind>", and the trainer's "held/<kind>"
+    final_score: float | None
+    rows: list[tuple[int, dict[str, Any]]] = field(default_factory=list)  # with their line numbers
+    notes: list[str] = field(default_factory=list)
+    videos: list[Path] = field(default_factory=list)
+
+
+class Monitor:
+    def __init__(self, setup: Setup, ledger: Ledger) -> None:
+        self.setup, self.config, self.ledger, self.books = setup, setup.config, ledger, ledger.books
+        self.final_score: float | None = None
+        self._file = (setup.folder / "metrics.jsonl").open("ab", buffering=0)
+        # Rows after the checkpoint tell of work that will be done again.
+        self._file.truncate(min(self.books.metrics_bytes, self._file.tell()))
+        self._news = self._blank()
+        self._warned: set[str] = set()
+        self._held_by: str | None = None
+        self._since: float | None = None  # the last change in what the trainer waits for
+        self._last_row = self._totals()
+        self._workers = {
+            "trainer": 1,
+            "data": self.config.actors.data_worker,
+            "reanalyze": max(1, setup.reanalyzers),
+            "evaluator": 1,
+        }
+
+    @property
+    def wall_seconds(self) -> float:
+        return round(time.time() - self.setup.started, 3)
+
+    def _blank(self) -> News:
+        done, best = self.ledger.counters, self.ledger.weights.get("best")
+        frames = done.transitions * self.config.env.n_skip
+        scores = (self.books.latest_score, best.score if best else None)
+        progress = Progress(done.transitions, frames, done.updates, self.wall_seconds, *scores)
+        return News(progress, dict(self.books.seconds), self.final_score)
+
+    def news(self) -> News:
+        told, news, self._news = self._news, self._blank(), self._blank()
+        news.rows, news.notes, news.videos = told.rows, told.notes, told.videos
+        return news
+
+    def settle(self) -> None:
+        """Bring the books up to date, and the rows to the disk, before a checkpoint."""
+        os.fsync(self._file.fileno())
+        self.books.metrics_bytes = os.fstat(self._file.fileno()).st_size
+        self.books.wall_seconds = self.wall_seconds
+
+    def close(self) -> None:
+        self._file.close()
+
+    def trainer_waits_for(self, kind: str | None) -> None:
+        if self._since is None:
+            return
+        now = time.monotonic()
+        self._spend("training", now - self._since)
+        if self._held_by:
+            self._spend(f"held/{self._held_by}", now - self._since)
+        self._held_by, self._since = kind, now
+
+    def worked(self, kind: str, seconds: float, result: m.Result) -> None:
+        if self._since is None:
+            return  # times count from the end of the first grant of updates
+        if isinstance(result, m.Trained):
+            self._spend("held/replay", result.starved)
+            seconds -= result.starved
+        self._spend(f"busy/{kind}", seconds / self._workers[kind])
+
+    def collected(self, result: m.Collected) -> None:
+        self._news.notes += result.notes
+        self._average("search/overruled", result.overruled, 1)
+        for score, length in result.episodes:
+            self._write({"train/return": score, "train/length": length})
+
+    def trained(self, updates: int, result: m.Trained) -> None:
+        if self._since is None:
+            self._since, self._last_row = time.monotonic(), self._totals()
+        for name, value in result.metrics.items():
+            self._average(name, value, updates - result.skipped)
+        self._average("loss/skipped", result.skipped / updates, updates)
+        if result.skipped:
+            self._warn("skipped", "An update was not finite, and was skipped.")
+        made = self.ledger.counters.updates
+        if made % self.config.log.log_interval == 0 or made == self.config.total_updates:
+            self._write_training_row()
+
+    def evaluated(self, snapshot: Snapshot, result: m.Evaluated, final: bool) -> None:
+        section = "final" if final else "eval"
+        self.books.latest_score = snapshot.score
+        self._write(
+            {f"{section}/score": snapshot.score, f"{section}/scores": result.scores}, snapshot
+        )
+        if final:
+            self.final_score = snapshot.score
+        for number, video in enumerate(result.videos):
+            path = self.setup.folder / "recordings" / "final" / f"episode_{number}.mp4"
+            write_whole(path, video)
+            self._news.videos.append(path)
+        if result.why_no_video:
+            self._news.notes.append(f"No recording: {result.why_no_video}")
+
+    def _spend(self, name: str, seconds: float) -> None:
+        self.books.seconds[name] = self.books.seconds.get(name, 0.0) + seconds
+
+    def _average(self, name: str, value: float, weight: int) -> None:
+        total, weights = self.books.sums.get(name, (0.0, 0))
+        self.books.sums[name] = [total + value * weight, weights + weight]
+
+    def _totals(self) -> dict[str, float]:
+        done = self.ledger.counters
+        counts = {
+            "updates": done.updates,
+            "transitions": done.transitions,
+            "searches": done.searches,
+        }
+        return self.books.seconds | counts | {"clock": time.monotonic()}
+
+    def _write_training_row(self) -> None:
+        row = {name: total / weight for name, (total, weight) in self.books.sums.items()}
+        self.books.sums = {}
+        before, self._last_row = self._last_row, self._totals()
+        gained = {name: total - before.get(name, 0) for name, total in self._last_row.items()}
+        if gained["updates"]:
+            for name in ("updates", "transitions", "searches"):
+                row[f"rate/{name}"] = gained[name] / gained["clock"]
+            for kind in self._workers:
+                row[f"wait/{kind}"] = max(0.0, 1 - gained.get(f"busy/{kind}", 0) / gained["clock"])
+        self._write(row)
+        for name in ("value", "reward"):
+            if (share := row.get(f"targets/clamped_{name}", 0)) > OFTEN_CLAMPED:
+                given = getattr(self.config.model, f"{name}_support").range
+                self._warn(
+                    name,
+                    f"{share:.0%} of the {name} targets lie outside model.{name}_support.range "
+                    f"({list(given) if given else 'chosen from the first rewards'}) and are "
+                    "clamped. A run with a wider range will learn better.",
+                )
+
+    def _warn(self, topic: str, text: str) -> None:
+        if topic not in self._warned:
+            self._warned.add(topic)
+            self._news.notes.append(f"Warning: {text}")
+
+    def _write(self, values: dict[str, Any], at: Snapshot | None = None) -> None:
+        done = at or self.ledger.counters
+        row = {
+            "transitions": done.transitions,
+            "frames": done.transitions * self.config.env.n_skip,
+            "updates": done.updates,
+            "wall_seconds": at.wall_seconds if at else self.wall_seconds,
+        } | values
+        self._file.write(json.dumps(row).encode() + b"\n")
+        self._news.rows.append((self.books.metrics_rows, row))
+        self.books.metrics_rows += 1

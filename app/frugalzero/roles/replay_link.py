@@ -1,0 +1,21 @@
+"""What other roles ask of the replay: the object itself, or a runtime's client of it."""
+
+from pathlib import Path
+from typing import Protocol
+
+from frugalzero.replay.records import Batch, Roots, Shipment, Targets
+from frugalzero.spec import Array
+
+
+class ReplayLink(Protocol):
+    def add(self, shipment: Shipment, update: int) -> int: ...
+
+    def batches(self, count: int, size: int, update: int) -> list[Batch]: ...
+
+    def update_priorities(self, ids: Array, errors: Array) -> None: ...
+
+    def claim_oldest(self, count: int) -> Roots: ...
+
+    def write_targets(self, ids: Array, targets: Targets, update: int) -> None: ...
+
+    def save(self, checkpoint: Path) -> dict[str, str]: ...

@@ -1,0 +1,42 @@
+"""What every role is built from."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from frugalzero.replay.frames import frame_bytes
+from frugalzero.settings.schema import Config
+from frugalzero.spec import Spec
+
+_BYTES_IN_A_FETCH = 8_000_000
+_MOST_UPDATES_IN_A_GRANT = 20
+
+
+@dataclass(frozen=True)
+class Setup:
+    config: Config
+    spec: Spec
+    spaces: str  # the codec as JSON, for agent files
+    folder: Path  # on the driver's machine
+    started: float  # the time at which `wall_seconds` was 0
+    reanalyzers: int = 1
+    checkpoint: Path | None = None  # to carry on from
+    user_code: tuple[str, ...] = ()  # files that other machines need for the environment
+
+    @property
+    def chunk(self) -> int:
+        """Most updates in a grant, and so batches in a fetch: small ones share a call."""
+        each = batch_bytes(self.config, self.spec)
+        return max(1, min(_MOST_UPDATES_IN_A_GRANT, _BYTES_IN_A_FETCH // each))
+
+
+def batch_bytes(config: Config, spec: Spec) -> int:
+    """An upper estimate for the global batch."""
+    positions = config.rl.unroll_steps + 1
+    frames = 2 * (config.env.n_stack + positions) * frame_bytes(spec)
+    return config.train.batch_size * (frames + positions * target_bytes(config, spec))
+
+
+def target_bytes(config: Config, spec: Spec) -> int:
+    """About what a transition takes beside its observation."""
+    sampled = config.mcts.num_sampled_actions * (spec.action_size + 1)
+    return 64 + 4 * (spec.action_size if spec.discrete else sampled)

@@ -1,0 +1,233 @@
+"""The hub of a run: gives out the work that pacing allows, and takes in all results."""
+
+import time
+from collections import deque
+from statistics import fmean
+
+from frugalzero.errors import RunFailed
+from frugalzero.outputs import agent_file, checkpoints
+from frugalzero.outputs.folder import write_whole
+from frugalzero.roles import ledger
+from frugalzero.roles import messages as m
+from frugalzero.roles.ledger import Ledger, Snapshot
+from frugalzero.roles.messages import Name
+from frugalzero.roles.monitor import Monitor
+from frugalzero.roles.pacing import Pacing
+from frugalzero.roles.replay_link import ReplayLink
+from frugalzero.roles.setup import Setup
+
+MOST_SKIPPED_IN_A_ROW = 20
+
+
+class Storage:
+    """A role calls `request` until it gets a grant, and then `finish` with the result."""
+
+    def __init__(self, setup: Setup, replay: ReplayLink) -> None:
+        self.setup, self.config, self.replay = setup, setup.config, replay
+        config = self.config
+        state = weights = None
+        if setup.checkpoint:
+            self.ledger, state = ledger.restore(setup.checkpoint, config)
+        else:
+            self.ledger = Ledger.new(setup.spec)
+            if config.train.load_model_path:
+                weights = agent_file.read(config.train.load_model_path).weights
+        self.pacing = Pacing(config, setup.chunk, setup.reanalyzers)
+        self.pacing.done = self.ledger.counters
+        self.monitor = Monitor(setup, self.ledger)
+        self.stopping = False  # to be saved and left unfinished
+        self.over = False  # nothing more will be granted
+        # Rank 0 asks, and each of its grants of updates goes to all ranks.
+        self._queues = [deque[m.Grant]([m.Begin(state, weights)]) for _ in range(config.ddp.ranks)]
+        self._out: dict[Name, m.Grant] = {}
+        self._has: dict[Name, int] = {}  # the version of the weights that each worker holds
+        self._begun = self._save_due = self._sealed = False
+        self._saved_at, self._skipped = time.monotonic(), 0
+        self._agent: m.Arrays = {}
+        if "best" in self.ledger.weights:
+            self._write_agent("best", self.ledger.weights["best"].arrays)
+
+    def request(self, name: Name) -> m.Grant | None:
+        if self.over:
+            return None
+        if name.kind == "trainer":
+            grant = self._for_trainer(name.number)
+        elif not self._begun or self.stopping:
+            return None
+        elif name.kind == "evaluator":
+            grant = self._for_evaluator()
+        elif self._ending:
+            return None
+        else:
+            grant = self._for_data(name) if name.kind == "data" else self._for_reanalysis(name)
+        if grant is not None:
+            self._out[name] = grant
+        return grant
+
+    def finish(self, name: Name, result: m.Result, seconds: float) -> None:
+        grant = self._out.pop(name)
+        if name.kind == "trainer" and name.number > 0:
+            return
+        if self._ending and name.kind in ("data", "reanalyze"):
+            return  # the last checkpoint and the totals must agree
+        if not self._sealed:
+            self.monitor.worked(name.kind, seconds, result)
+        match grant, result:
+            case m.Begin(), m.Trained(weights=dict(weights), target=dict(target)):
+                self._begun = True
+                for label, arrays in (("acting", weights), ("target", target)):
+                    self.ledger.weights.setdefault(label, self._snapshot(arrays))
+            case m.Train(), m.Trained():
+                self._trained(grant, result)
+            case m.Save(), m.Saved():
+                self._save(result)
+            case m.Collect(), m.Collected():
+                self._collected(name.number, result)
+            case m.Reanalyze(), m.Reanalyzed():
+                self.pacing.searched(name.number)
+            case m.Evaluate(), m.Evaluated():
+                self._evaluated(grant, result)
+        if not self._sealed:
+            waiting = len(self.ledger.snapshots)
+            holder = "evaluator" if self.pacing.finished else self.pacing.trainer_waits_for(waiting)
+            self.monitor.trainer_waits_for(holder)
+
+    def give_back(self, name: Name) -> None:
+        """Forget a worker's grant and what it knew. Its successor starts new episodes."""
+        self._out.pop(name, None)
+        had_started = self._has.pop(name, None) is not None
+        if name.kind == "reanalyze":
+            self.pacing.searching.pop(name.number, None)
+        elif name.kind == "data":
+            self.pacing.collecting.pop(name.number, None)
+            for stream in self._streams(name.number) if had_started else ():
+                number = self.ledger.games.get(stream, m.Game(0)).number
+                self.ledger.games[stream] = m.Game(number + 1)
+
+    def stop(self) -> None:
+        self.stopping = True
+        # Before the trainer has begun, and after the last checkpoint, there is nothing to save.
+        self.over = self.over or self._sealed or not self._begun
+
+    @property
+    def _ending(self) -> bool:
+        won = "winner" in self.ledger.weights
+        return won or (self.pacing.finished and not self.ledger.snapshots)
+
+    def _snapshot(self, arrays: m.Arrays) -> Snapshot:
+        done = self.pacing.done
+        return Snapshot(arrays, done.updates, done.transitions, self.monitor.wall_seconds)
+
+    def _streams(self, worker: int) -> range:
+        return range(worker * self.config.data.num_envs, (worker + 1) * self.config.data.num_envs)
+
+    def _newer(self, name: Name, published: Snapshot) -> m.Arrays | None:
+        held, self._has[name] = self._has.get(name), published.updates
+        return None if held == published.updates else published.arrays
+
+    def _for_trainer(self, rank: int) -> m.Grant | None:
+        if rank == 0 and not self._queues[0] and not self._sealed:
+            train = self.config.train
+            overdue = time.monotonic() - self._saved_at > train.save_ckpt_seconds
+            if self._save_due or overdue or self.stopping or self._ending:
+                return m.Save()
+            if updates := self.pacing.grant_updates(len(self.ledger.snapshots)):
+                end = self.pacing.done.updates + updates
+                publish = (
+                    end % train.self_play_update_interval == 0 or end % train.eval_interval == 0
+                )
+                target = end % train.reanalyze_update_interval < updates and self.setup.reanalyzers
+                for queue in self._queues:
+                    queue.append(m.Train(updates, self.ledger.statistics, publish, bool(target)))
+        return self._queues[rank].popleft() if self._queues[rank] else None
+
+    def _trained(self, grant: m.Train, result: m.Trained) -> None:
+        self._skipped = self._skipped + result.skipped if result.skipped == grant.updates else 0
+        if self._skipped >= MOST_SKIPPED_IN_A_ROW:
+            raise RunFailed(
+                f"trainer_0: {self._skipped} updates in a row had a loss or gradient that was not "
+                "finite. None was applied. Try a lower optimizer.lr or train.precision=float32."
+            )
+        self.pacing.trained(grant.updates)
+        self.monitor.trained(grant.updates, result)
+        train, updates = self.config.train, self.pacing.done.updates
+        if result.target is not None:
+            self.ledger.weights["target"] = self._snapshot(result.target)
+        if result.weights is not None and updates % train.self_play_update_interval == 0:
+            self.ledger.weights["acting"] = self._snapshot(result.weights)
+        if result.weights is not None and updates % train.eval_interval == 0:
+            self.ledger.snapshots.append(self._snapshot(result.weights))
+        self._save_due = updates % train.save_ckpt_interval == 0
+
+    def _save(self, result: m.Saved) -> None:
+        winner = self.ledger.weights.get("winner")
+        self._agent = winner.arrays if winner else result.weights
+        self.monitor.settle()
+        with checkpoints.writing(self.setup.folder, self.config, self.setup.spaces) as checkpoint:
+            checkpoint.files |= ledger.save(checkpoint.path, self.ledger, result.state)
+            checkpoint.files |= self.replay.save(checkpoint.path)
+        self._write_agent("agent", self._agent)
+        self._saved_at, self._save_due = time.monotonic(), False
+        self._sealed, self.over = self._ending, self.stopping
+
+    def _write_agent(self, label: str, arrays: m.Arrays) -> None:
+        path = self.setup.folder / f"{label}.safetensors"
+        agent_file.write(path, arrays, self.config, self.setup.spaces)
+
+    def _for_data(self, name: Name) -> m.Collect | None:
+        weights = self.ledger.weights
+        if self.pacing.open_round():
+            weights["round"] = weights["acting"]
+        transitions = self.pacing.grant_data(name.number)
+        if not transitions:
+            return None
+        games = None
+        if name not in self._has:
+            known = self.ledger.games
+            games = {
+                stream: known[stream] for stream in self._streams(name.number) if stream in known
+            }
+        published = weights["round" if self.config.data.sync else "acting"]
+        collected = self.ledger.collected[name.number]
+        return m.Collect(
+            transitions, collected, published.updates, self._newer(name, published), games
+        )
+
+    def _collected(self, worker: int, result: m.Collected) -> None:
+        self.replay.add(result.shipment, self.pacing.done.updates)
+        self.pacing.collected(worker)
+        self.ledger.record(worker, result)
+        self.monitor.collected(result)
+        for label, video in result.videos.items():
+            write_whole(self.setup.folder / "recordings" / "training" / f"{label}.mp4", video)
+
+    def _for_reanalysis(self, name: Name) -> m.Reanalyze | None:
+        searches, done = self.pacing.grant_searches(name.number), self.pacing.done
+        if not searches:
+            return None
+        serial = done.searches + sum(self.pacing.searching.values())
+        weights = self._newer(name, self.ledger.weights["target"])
+        return m.Reanalyze(searches, serial, done.updates, weights)
+
+    def _for_evaluator(self) -> m.Evaluate | None:
+        if self._sealed:
+            return m.Evaluate(self._agent, self.pacing.done.updates, final=True)
+        if self._ending or not self.ledger.snapshots:
+            return None
+        waiting = self.ledger.snapshots[0]
+        return m.Evaluate(waiting.arrays, waiting.updates, final=False)
+
+    def _evaluated(self, grant: m.Evaluate, result: m.Evaluated) -> None:
+        score, weights = fmean(result.scores), self.ledger.weights
+        snapshot = self._snapshot(grant.weights) if grant.final else self.ledger.snapshots.pop(0)
+        snapshot = snapshot._replace(score=score)
+        best = weights["best"].score if "best" in weights else None
+        if best is None or score > best:
+            weights["best"] = snapshot
+            self._write_agent("best", snapshot.arrays)
+        self.monitor.evaluated(snapshot, result, grant.final)
+        stop_score = self.config.train.stop_score
+        if grant.final:
+            self.over = True
+        elif stop_score is not None and score >= stop_score:
+            weights["winner"] = snapshot

@@ -1,0 +1,63 @@
+"""One trainer rank: fetches batches, updates, and returns priorities."""
+
+import time
+from collections.abc import Callable
+
+import numpy as np
+import torch
+
+from frugalzero.learning.learner import REPORTED, Learner
+from frugalzero.roles.messages import Begin, Save, Saved, Train, Trained
+from frugalzero.roles.replay_link import ReplayLink
+from frugalzero.roles.setup import Setup
+
+
+class Trainer:
+    def __init__(
+        self, setup: Setup, rank: int, device: str, replay: ReplayLink, tick: Callable[[], None]
+    ) -> None:
+        config = setup.config
+        self.leads, self.replay, self.tick = rank == 0, replay, tick
+        self.batch_size = config.train.batch_size // config.ddp.ranks
+        self.learner = Learner(config, setup.spec, device, rank if config.ddp.ranks > 1 else None)
+
+    def step(self, grant: Begin | Train | Save) -> Trained | Saved:
+        learner = self.learner
+        if isinstance(grant, Train):
+            return self._train(grant)
+        if isinstance(grant, Save):
+            return Saved(learner.network.weights(), learner.state())
+        if grant.state is not None:
+            learner.restore(grant.state)
+        elif grant.weights is not None:
+            learner.start_from(grant.weights)
+        return Trained(learner.network.weights(), learner.target.weights())
+
+    def close(self) -> None:
+        """It holds nothing."""
+
+    def _train(self, grant: Train) -> Trained:
+        learner = self.learner
+        learner.adapt(grant.statistics)
+        asked = time.perf_counter()
+        batches = self.replay.batches(grant.updates, self.batch_size, learner.updates)
+        starved = time.perf_counter() - asked
+        steps = []
+        for batch in batches:
+            steps.append(learner.update(batch))
+            self.tick()
+        learner.share_batch_statistics()
+        # The one return to the host in a whole grant.
+        errors = torch.cat([step.errors for step in steps]).cpu().numpy()
+        metrics = torch.stack([step.metrics for step in steps]).cpu().numpy()
+        asked = time.perf_counter()
+        self.replay.update_priorities(np.concatenate([batch.ids for batch in batches]), errors)
+        starved += time.perf_counter() - asked
+        applied = metrics[np.isfinite(metrics).all(1)]
+        return Trained(
+            learner.network.weights() if self.leads and grant.publish else None,
+            learner.target.weights() if self.leads and grant.publish_target else None,
+            dict(zip(REPORTED, applied.mean(0).tolist(), strict=True)) if len(applied) else {},
+            len(metrics) - len(applied),
+            starved,
+        )

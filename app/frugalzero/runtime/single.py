@@ -1,0 +1,99 @@
+"""The roles take turns in this process.
+
+Whose turn it is follows from the storage's state alone, so a run that is stopped between any two
+turns and resumed goes on exactly as it would have.
+"""
+
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
+
+from frugalzero.errors import Interrupted, RunFailed
+from frugalzero.roles.messages import Grant, Name
+from frugalzero.roles.replay_server import ReplayServer
+from frugalzero.roles.setup import Setup
+from frugalzero.roles.storage import Storage
+from frugalzero.runtime.compute import computing
+from frugalzero.runtime.driver import Driver, describe_failure, whereabouts
+from frugalzero.runtime.roles import Role, build, worker_names
+
+TRAINER, STORAGE, REPLAY = Name("trainer"), Name("storage"), Name("replay")
+
+
+class _Abandoned(Exception):
+    """An evaluation is left for the resumed run, which plays it from its start."""
+
+
+@contextmanager
+def _blaming(name: Name) -> Iterator[None]:
+    try:
+        yield
+    except (Interrupted, _Abandoned):
+        raise
+    except (Exception, SystemExit) as error:
+        raise RunFailed(describe_failure(name, error)) from None
+
+
+def run(setup: Setup, driver: Driver) -> None:
+    with computing(setup.config.threads, setup.config.device), ExitStack() as cleanup:
+        _Turns(setup, driver, cleanup).run()
+
+
+class _Turns:
+    def __init__(self, setup: Setup, driver: Driver, cleanup: ExitStack) -> None:
+        self.setup, self.driver, self.cleanup = setup, driver, cleanup
+        names = [TRAINER, REPLAY, STORAGE, *worker_names(setup)]
+        driver.locate([whereabouts(name) for name in names])
+        with _blaming(REPLAY):
+            self.replay = ReplayServer(setup)
+        with _blaming(STORAGE):
+            self.storage = Storage(setup, self.replay)
+        cleanup.callback(self.storage.monitor.close)
+        self.data = [name for name in names if name.kind == "data"]
+        self.before_data = [
+            Name("evaluator"),
+            *(n for n in names if n.kind == "reanalyze"),
+            TRAINER,
+        ]
+        self.roles: dict[Name, Role] = {}
+
+    def run(self) -> None:
+        storage, failure = self.storage, None
+        while not storage.over:
+            name, grant = self._next()
+            try:
+                self._turn(name, grant)
+            except _Abandoned:
+                storage.give_back(name)
+            except RunFailed as error:
+                if name == TRAINER:
+                    raise failure or error from None
+                failure = error  # the trainer is well, so its work is saved first
+            finally:
+                self.driver.hear(storage.monitor.news())
+            if failure or self.driver.stop_wanted:
+                storage.stop()
+        if failure:
+            raise failure
+
+    def _next(self) -> tuple[Name, Grant]:
+        collected = self.storage.ledger.collected
+        for name in self.before_data + sorted(self.data, key=lambda n: collected[n.number]):
+            if grant := self.storage.request(name):
+                return name, grant
+        raise RunFailed("Pacing gave no role any work. Please report this, with config.yaml.")
+
+    def _turn(self, name: Name, grant: Grant) -> None:
+        with _blaming(name):
+            if name not in self.roles:
+                tick = self._give_way if name.kind == "evaluator" else lambda: None
+                role = build(name, self.setup, self.setup.config.device, self.replay, tick)
+                self.roles[name] = self.cleanup.enter_context(closing(role))
+            began = time.perf_counter()
+            result = self.roles[name].step(grant)
+        with _blaming(STORAGE):
+            self.storage.finish(name, result, time.perf_counter() - began)
+
+    def _give_way(self) -> None:
+        if self.driver.stop_wanted:
+            raise _Abandoned
