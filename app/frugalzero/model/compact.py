@@ -10,6 +10,7 @@ from frugalzero.settings.schema import ModelSettings
 from frugalzero.spec import Part, Spec
 
 LARGEST_MAP = 8  # a picture is halved until no side is longer
+Activation = nn.Hardswish  # the shape of SiLU, at a quarter of its cost on a CPU
 
 
 def build(settings: ModelSettings, spec: Spec, n_stack: int) -> layers.Parts:
@@ -17,7 +18,7 @@ def build(settings: ModelSettings, spec: Spec, n_stack: int) -> layers.Parts:
 
     def head(inputs: int, hidden: Sequence[int], outputs: int) -> nn.Module:
         norm = nn.BatchNorm1d if settings.use_bn else None
-        return layers.mlp([inputs, *hidden, outputs], nn.SiLU, norm, settings.init_zero)
+        return layers.mlp([inputs, *hidden, outputs], Activation, norm, settings.init_zero)
 
     projector, predictor = layers.projection(
         settings,
@@ -78,7 +79,7 @@ class _Representation(nn.Module):
             {part.name: _encoder(part, n_stack, settings) for part in spec.parts}
         )
         self.top = nn.Sequential(
-            nn.SiLU(), nn.Linear(inner, settings.hidden_shape), *_finish(settings, inner)
+            Activation(), nn.Linear(inner, settings.hidden_shape), *_finish(settings, inner)
         )
 
     def forward(self, parts: dict[str, Tensor]) -> Tensor:
@@ -92,7 +93,7 @@ class _Dynamics(nn.Module):
         super().__init__()
         size = settings.hidden_shape
         self.change = layers.mlp(
-            [size + settings.act_embed_shape, settings.dyn_shape, size], nn.SiLU
+            [size + settings.act_embed_shape, settings.dyn_shape, size], Activation
         )
         self.top = nn.Sequential(*_finish(settings, settings.dyn_shape))
 

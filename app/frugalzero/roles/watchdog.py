@@ -63,8 +63,12 @@ class Watchdog:
     def watch(self, name: Name) -> None:
         self._watched[name] = _Watched(self._clock, self._clock)
 
+    def forget(self, name: Name) -> None:
+        self._watched.pop(name, None)
+
     def hear(self, name: Name, beat: Beat) -> None:
-        role = self._watched[name]
+        if (role := self._watched.get(name)) is None:
+            return
         last, role.beat, role.heard = role.beat, beat, self._clock
         # The heartbeat itself takes a little CPU time, which is not work.
         if not (last and last.working and beat.working and last.ticks == beat.ticks) or (
@@ -88,7 +92,5 @@ class Watchdog:
         return silent or stalled
 
     def may_restart(self, name: Name) -> bool:
-        if name.kind not in ("data", "reanalyze", "evaluator"):
-            return False
         self._restarts[name] = self._restarts.get(name, 0) + 1
         return self._restarts[name] <= self.settings.max_restarts

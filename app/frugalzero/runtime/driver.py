@@ -9,6 +9,8 @@ from frugalzero.errors import JobError
 from frugalzero.roles.messages import Name
 from frugalzero.roles.monitor import News
 
+REPLAY, STORAGE, WATCHDOG = Name("replay"), Name("storage"), Name("watchdog")
+
 
 class Driver(Protocol):
     @property

@@ -14,10 +14,10 @@ from frugalzero.roles.replay_server import ReplayServer
 from frugalzero.roles.setup import Setup
 from frugalzero.roles.storage import Storage
 from frugalzero.runtime.compute import computing
-from frugalzero.runtime.driver import Driver, describe_failure, whereabouts
+from frugalzero.runtime.driver import REPLAY, STORAGE, Driver, describe_failure, whereabouts
 from frugalzero.runtime.roles import Role, build, worker_names
 
-TRAINER, STORAGE, REPLAY = Name("trainer"), Name("storage"), Name("replay")
+TRAINER = Name("trainer")
 
 
 class _Abandoned(Exception):

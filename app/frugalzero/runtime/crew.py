@@ -1,0 +1,152 @@
+"""The processes of a run under Ray: starts them, sees them end, and kills them."""
+
+import secrets
+from multiprocessing.connection import Connection
+from pathlib import Path
+from typing import Any
+
+import ray
+from ray.exceptions import RayError, RayTaskError
+from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
+
+from frugalzero.errors import Refused
+from frugalzero.roles.messages import Name
+from frugalzero.roles.setup import Setup, batch_bytes
+from frugalzero.runtime.driver import REPLAY, STORAGE
+from frugalzero.runtime.placement import Node, place_roles
+from frugalzero.runtime.roles import worker_names
+from frugalzero.runtime.services import ReplayActor, StorageActor
+from frugalzero.runtime.worker import Assignment, Failure, WorkerActor, work_spawned
+from frugalzero.settings import hardware
+
+_BYTES_FOR_WEIGHTS = 400_000_000  # in the object store; only what is used takes memory
+
+
+def start_ray(setup: Setup, scratch: Path) -> None:
+    config = setup.config
+    common: dict[str, Any] = {
+        "namespace": f"frugalzero-{secrets.token_hex(8)}",
+        "log_to_driver": False,
+    }
+    if config.ray.address:
+        code = {"py_modules": list(setup.user_code)} if setup.user_code else None
+        try:
+            ray.init(config.ray.address, runtime_env=code, **common)
+        except (ConnectionError, RuntimeError, ValueError, RayError) as error:
+            cause = str(error).strip().splitlines()[0]
+            raise Refused(f"ray.address={config.ray.address} cannot be joined: {cause}") from None
+        return
+    # A rank holds the fetch in use, what is left of the one before, and the one ahead.
+    store = 4 * setup.chunk * batch_bytes(config, setup.spec) + _BYTES_FOR_WEIGHTS
+    ray.init(
+        "local",
+        num_cpus=0,
+        num_gpus=0,
+        object_store_memory=store,
+        include_dashboard=False,
+        _temp_dir=str(scratch),
+        **common,
+    )
+
+
+def _nodes(setup: Setup) -> list[Node]:
+    here = ray.get_runtime_context().get_node_id()
+    if setup.config.ray.address is None:
+        return [Node(here, hardware.cores(), len(hardware.gpus()))]
+    nodes = [
+        Node(node["NodeID"], *(int(node["Resources"].get(kind, 0)) for kind in ("CPU", "GPU")))
+        for node in ray.nodes()  # type: ignore[no-untyped-call]
+        if node["Alive"]
+    ]
+    return sorted(nodes, key=lambda node: node.id != here)
+
+
+class Crew:
+    def __init__(self, setup: Setup, home: str) -> None:
+        self.setup = setup
+        self.home = None if setup.config.ray.address else home
+        nodes = _nodes(setup)
+        self.places = place_roles(setup.config, worker_names(setup), nodes)
+        self.lives = dict.fromkeys([STORAGE, REPLAY, *self.places], 0)
+        self._here = nodes[0].id
+        self._actors: dict[Name, Any] = {}
+        self._calls: dict[Any, Name] = {}  # each ends when its role does
+        self._children: dict[Name, tuple[Any, Connection]] = {}
+        # Beside the roles: their heartbeats, their earlier lives and the supervisor.
+        threads = 3 * len(self.lives) + 8
+        self.storage = self._actor(STORAGE, StorageActor, setup, self.home, max_concurrency=threads)
+        self.replay = self._actor(REPLAY, ReplayActor, setup, self.home)
+        self._calls[self.storage.start.remote(self.replay)] = STORAGE
+        for name in self.places:
+            self._start(name)
+
+    def restart(self, name: Name) -> None:
+        ray.kill(self._actors[name])
+        self._calls = {call: owner for call, owner in self._calls.items() if owner != name}
+        self.lives[name] += 1
+        self._start(name, after=self.storage.replace.remote(name, self.lives[name]))
+
+    def ended(self) -> dict[Name, Failure]:
+        """The roles that have died or failed since the last call."""
+        if REPLAY not in self._calls.values():
+            self._calls[self.replay.ping.remote()] = REPLAY
+        failures = {}
+        calls = list(self._calls)
+        for call in ray.wait(calls, num_returns=len(calls), timeout=0)[0]:
+            name = self._calls.pop(call)
+            try:
+                failures[name] = ray.get(call)
+            except RayTaskError as error:
+                failures[name] = Failure(str(error.cause), False)
+            except RayError:
+                failures[name] = died(name)
+        for name, (process, pipe) in list(self._children.items()):
+            if pipe.poll() or not process.is_alive():
+                del self._children[name]
+                try:
+                    failures[name] = pipe.recv()
+                except EOFError:
+                    failures[name] = died(name)
+        return {name: failure for name, failure in failures.items() if failure}
+
+    def dismiss(self) -> None:
+        for actor in self._actors.values():
+            ray.kill(actor)
+
+    def _actor(self, name: Name, kind: type, *arguments: Any, **options: Any) -> Any:
+        place = self.places.get(name)
+        movable = place is not None and name.kind != "trainer"  # should its node have died
+        self._actors[name] = (
+            ray.remote(kind)
+            .options(
+                name=None if place else str(name),
+                num_cpus=0,
+                num_gpus=place.gpu_share if place else 0,
+                scheduling_strategy=NodeAffinitySchedulingStrategy(
+                    place.node if place else self._here, soft=movable
+                ),
+                **options,
+            )
+            .remote(*arguments)
+        )
+        return self._actors[name]
+
+    def _start(self, name: Name, after: Any = None) -> None:
+        assignment = Assignment(name, self.lives[name], self.setup, self.places[name], self.home)
+        ddp = self.setup.config.ddp
+        if name.kind != "trainer" or ddp.training_size > 1 or ddp.world_size == 1:
+            self._calls[self._actor(name, WorkerActor).work.remote(assignment, after)] = name
+            return
+        import torch.multiprocessing
+
+        context, here = torch.multiprocessing.get_context("spawn"), ray.get_runtime_context()
+        ours, theirs = context.Pipe(duplex=False)
+        arguments = (assignment, here.gcs_address, here.namespace, theirs)
+        process = context.Process(target=work_spawned, args=arguments)
+        process.start()
+        theirs.close()
+        self._children[name] = (process, ours)
+
+
+def died(name: Name) -> Failure:
+    return Failure(f"{name} died: its process was killed, or crashed.", True)

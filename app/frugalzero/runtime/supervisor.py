@@ -1,0 +1,162 @@
+"""The process that owns Ray and acts as the watchdog. The launcher starts it."""
+
+import os
+import shutil
+import signal
+import sys
+import threading
+import time
+import traceback
+from contextlib import suppress
+from multiprocessing.connection import Connection
+from pathlib import Path
+from typing import Any
+
+import ray
+from ray.exceptions import RayError
+
+from frugalzero.errors import JobError, RunFailed
+from frugalzero.roles.messages import Name
+from frugalzero.roles.setup import Setup
+from frugalzero.roles.watchdog import Watchdog
+from frugalzero.runtime.crew import Crew, died, start_ray
+from frugalzero.runtime.driver import REPLAY, STORAGE, WATCHDOG, describe_failure, whereabouts
+from frugalzero.runtime.heartbeat import Report
+from frugalzero.runtime.processes import end_session
+from frugalzero.runtime.worker import Failure
+
+_NEWS_SECONDS = 0.25
+_SECONDS_FOR_THE_CAUSE = 1.0  # the victims of a death may report before Ray does
+_SECONDS_TO_DISMISS = 5.0
+
+
+class Supervisor:
+    def __init__(self, pipe: Connection) -> None:
+        self.pipe = pipe
+        self.setup: Setup
+        self.scratch: Path
+        self.setup, self.scratch, self.home = pipe.recv()
+        self.watchdog = Watchdog(self.setup.config.watchdog)
+        self.crew: Crew | None = None
+        self.stop_wanted = False
+        self.failure: str | None = None  # of a worker; the run is saved before it ends
+        self.places = {WATCHDOG: whereabouts(WATCHDOG)}
+
+    def tell(self, *call: Any) -> None:
+        with suppress(ConnectionError):  # `listen` ends the run
+            self.pipe.send(call)
+
+    def listen(self) -> None:
+        """Follow the driver. When it leaves, by its will or killed, everything ends."""
+        with suppress(EOFError, ConnectionError):
+            while self.pipe.recv() == "stop":
+                self.stop_wanted = True
+        if self.crew and self.setup.config.ray.address:
+            dismissal = threading.Thread(target=self.crew.dismiss, daemon=True)
+            dismissal.start()
+            dismissal.join(_SECONDS_TO_DISMISS)
+        end_session(os.getpid())
+        shutil.rmtree(self.scratch, ignore_errors=True)
+        os._exit(0)
+
+    def run(self) -> None:
+        self.tell("locate", list(self.places.values()))
+        start_ray(self.setup, self.scratch)
+        self.crew = crew = Crew(self.setup, self.home)
+        for name in crew.lives:
+            self.watchdog.watch(name)
+        asked, stopping, last = None, False, time.monotonic()
+        while True:
+            self.tell("alive")
+            if (self.stop_wanted or self.failure) and not stopping:
+                stopping = bool(crew.storage.stop.remote())
+            asked = asked or crew.storage.news.remote(_NEWS_SECONDS)
+            if ray.wait([asked], timeout=4 * _NEWS_SECONDS)[0]:
+                try:
+                    reports, news, over = ray.get(asked)
+                except RayError:
+                    raise RunFailed(died(STORAGE).message) from None
+                asked = None
+                self._hear(crew, reports)
+                if news:
+                    self.tell("hear", news)
+                if over:
+                    break
+            elapsed, last = time.monotonic() - last, time.monotonic()
+            hung = self.watchdog.hung(elapsed)
+            if asked and hung:  # all heartbeats pass through the storage
+                hung = {STORAGE: next(iter(hung.values()))}
+            failures = {name: Failure(f"{name} {how}.", True) for name, how in hung.items()}
+            self._act(crew, failures | crew.ended(), stopping)
+        if self.failure:
+            raise RunFailed(self.failure)
+
+    def _hear(self, crew: Crew, reports: list[Report]) -> None:
+        for name, life, beat, place, output in reports:
+            if output:
+                self.tell("log", str(name), output)
+            if life != crew.lives[name]:
+                continue
+            self.watchdog.hear(name, beat)
+            if self.places.get(name) != place:
+                self.places[name] = place
+                self.tell(
+                    "log", str(name), f"Started on {place['host']} as process {place['pid']}."
+                )
+                self.tell("locate", list(self.places.values()))
+
+    def _act(self, crew: Crew, failures: dict[Name, Failure], stopping: bool) -> None:
+        if any(
+            name.kind in ("trainer", "replay", "storage") or not f.curable
+            for name, f in failures.items()
+        ):
+            for _ in range(2):  # the first call sends the question to the replay
+                failures |= crew.ended()
+                time.sleep(_SECONDS_FOR_THE_CAUSE / 2)
+            failures |= crew.ended()
+        for name, failure in failures.items():
+            self.tell("log", str(name), failure.message)
+        for name in sorted(failures, key=lambda name: _suspicion(name, failures[name])):
+            failure = failures[name]
+            if name.kind in ("trainer", "replay", "storage") or failure.of_a_service:
+                raise RunFailed(self.failure or failure.message)
+            self.watchdog.forget(name)
+            if stopping:
+                continue
+            if failure.curable and self.watchdog.may_restart(name):
+                first, *rest = failure.message.splitlines()
+                self.tell("say", f"{first} {rest[-1] + ' ' if rest else ''}Restarting it.")
+                crew.restart(name)
+                self.watchdog.watch(name)
+            elif not self.failure:
+                self.failure = failure.message
+                if failure.curable:
+                    restarts = self.setup.config.watchdog.max_restarts
+                    self.failure += f"\nIt was restarted {restarts} times (watchdog.max_restarts)."
+
+
+def _suspicion(name: Name, failure: Failure) -> tuple[bool, bool]:
+    """Sorts a cause before its victims: services first, and the dead before those that complain."""
+    return name not in (STORAGE, REPLAY), failure != died(name)
+
+
+def main() -> None:
+    supervisor = Supervisor(Connection(int(sys.argv[1])))
+    # The processes of Ray inherit the mask. A scheduler may signal them all; the driver decides.
+    signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGTERM})
+    listener = threading.Thread(target=supervisor.listen)
+    listener.start()
+    ending: JobError | None = None
+    try:
+        supervisor.run()
+    except JobError as error:
+        ending = error
+    except Exception as error:
+        traceback.print_exc()
+        ending = RunFailed(describe_failure(WATCHDOG, error))
+    supervisor.tell("end", ending)
+    listener.join()
+
+
+if __name__ == "__main__":
+    main()

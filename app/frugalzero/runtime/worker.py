@@ -1,0 +1,89 @@
+"""The loop of a trainer rank or a worker under Ray: take a grant, do it, hand in the result."""
+
+import os
+import time
+from contextlib import closing
+from typing import Any, NamedTuple
+
+import ray
+from ray.exceptions import RayError, RayTaskError
+
+from frugalzero.errors import BadData
+from frugalzero.roles.messages import Name
+from frugalzero.roles.setup import Setup
+from frugalzero.runtime import ddp
+from frugalzero.runtime.compute import computing
+from frugalzero.runtime.driver import REPLAY, STORAGE, describe_failure
+from frugalzero.runtime.heartbeat import Heartbeat
+from frugalzero.runtime.placement import Place
+from frugalzero.runtime.roles import build
+from frugalzero.runtime.services import Blamed, ReplayClient, connect
+
+
+class Failure(NamedTuple):
+    message: str
+    curable: bool  # by restarting the role
+    of_a_service: bool = False  # the role only came upon it, in a call to the replay or the storage
+
+
+class Assignment(NamedTuple):
+    name: Name
+    life: int
+    setup: Setup
+    place: Place
+    home: str | None
+
+
+def work(assignment: Assignment) -> Failure | None:
+    try:
+        _work(*assignment)
+    except RayTaskError as error:
+        return Failure(str(error.cause if isinstance(error.cause, Blamed) else error), False, True)
+    except RayError as error:
+        return Failure(f"{assignment.name} lost the replay or the storage: {error}", False, True)
+    except (Exception, SystemExit) as error:
+        curable = not isinstance(error, BadData)
+        return Failure(describe_failure(assignment.name, error), curable)
+    return None
+
+
+class WorkerActor:
+    def work(self, assignment: Assignment, _after: None) -> Failure | None:
+        """Ray first waits for `_after`, when that is the result of another call."""
+        return work(assignment)
+
+
+def work_spawned(assignment: Assignment, address: str, namespace: str, pipe: Any) -> None:
+    """A rank that is a child of the supervisor joins its Ray as a further driver."""
+    ray.init(address, namespace=namespace, log_to_driver=False)
+    pipe.send(work(assignment))
+    os._exit(0)  # its peers may be gone, and then leaving the process group would hang
+
+
+def _work(name: Name, life: int, setup: Setup, place: Place, home: str | None) -> None:
+    heartbeat, config = Heartbeat(name, life, home), setup.config
+    storage = connect(STORAGE, config.watchdog.startup_timeout)
+    replay = ReplayClient(connect(REPLAY, config.watchdog.startup_timeout), setup.chunk)
+    heartbeat.start(storage)
+    pulse = heartbeat.pulse
+
+    def exchange(*result: Any) -> Any:
+        # A rank's first grant only builds it; its first updates may still have to compile.
+        pulse.rest(warmed=result[0] is not None and (name.kind != "trainer" or steps > 1))
+        grant = ray.get(storage.exchange.remote(name, life, *result))
+        pulse.work()
+        return grant
+
+    # Roles that are not needed yet leave the cores to those that are, and import torch later.
+    steps = 0
+    grant = None if name.kind == "data" else exchange(None, 0.0)
+    with computing(place.threads, place.device):
+        if name.kind == "trainer" and config.ddp.ranks > 1:
+            ddp.join(config, name.number, place.device, lambda at: ray.get(storage.meet.remote(at)))
+        with closing(build(name, setup, place.device, replay, pulse.tick)) as role:
+            grant = grant or exchange(None, 0.0)
+            while grant is not None:
+                began = time.perf_counter()
+                result = role.step(grant)
+                steps += 1
+                grant = exchange(result, time.perf_counter() - began)

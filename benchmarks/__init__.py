@@ -1,0 +1,1 @@
+"""Speed and memory measurements; see docs/performance.md."""
