@@ -20,7 +20,7 @@ from hydra.errors import HydraException, MissingConfigException
 from omegaconf import DictConfig
 
 from frugalzero.errors import Interrupted, JobError, Refused
-from frugalzero.ledger import Ledger
+from frugalzero.sweep_state import SweepState
 from frugalzero.settings import sweeping
 from frugalzero.settings.dumping import dump_values, nested
 from frugalzero.settings.given import Given
@@ -105,38 +105,38 @@ def _sweep(overrides: dict[str, str], hydras: list[str], optimizing: bool) -> No
 
     # Hydra always writes to its sweep folder, so it gets one that we remove.
     with tempfile.TemporaryDirectory(prefix="frugalzero-sweep-") as scratch:
-        ledger = Ledger(Path(scratch))
+        state = SweepState(Path(scratch))
         arguments = [
             "--multirun",
             f"hydra.sweep.dir={QuotedString(scratch, Quote.single).with_quotes()}",
             *hydras,
             *(sweeping.to_hydra(name, text) for name, text in swept.items()),
         ]
-        with ledger.supervising():
-            _run_hydra(arguments, lambda: _run_sweep_job(fixed, ledger, optimizing))
+        with state.supervising():
+            _run_hydra(arguments, lambda: _run_sweep_job(fixed, state, optimizing))
             if save_path and (results := Path(scratch, _OPTUNA_RESULTS)).exists():
                 Path(save_path).mkdir(parents=True, exist_ok=True)
                 shutil.copy(results, save_path)
 
 
-def _run_sweep_job(fixed: list[str], ledger: Ledger, optimizing: bool) -> float | None:
+def _run_sweep_job(fixed: list[str], state: SweepState, optimizing: bool) -> float | None:
     """Shows a failure at once; Hydra would show it after the last job."""
     job = HydraConfig.get()
     number, swept = job.job.num, [sweeping.from_hydra(text) for text in job.overrides.task]
-    with ledger.running():
+    with state.running():
         try:
             score = _run_job(read_settings(None, [*fixed, *swept]), number)
         except Interrupted as error:
-            ledger.stop(_show(error) - 128)
+            state.stop(_show(error) - 128)
             return None
         except (Exception, SystemExit) as error:  # an environment's sys.exit fails its job alone
-            if ledger.stop_signal():
+            if state.stop_signal():
                 raise
-            ledger.record(number, _show(error, f"Job #{number} ({' '.join(swept)}) failed: "))
+            state.record(number, _show(error, f"Job #{number} ({' '.join(swept)}) failed: "))
             if optimizing:  # Optuna marks the trial as failed; the basic sweeper would end
                 raise JobError(f"job #{number}") from None
             return None
-        ledger.record(number, 0)
+        state.record(number, 0)
         return score
 
 

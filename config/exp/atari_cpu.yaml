@@ -15,10 +15,10 @@ data:
   total_transitions: 100000
 reanalyze:
   max_age: 2000
+optimizer:
+  lr: 5e-4
 train:
-  batch_size: 64
   replay_ratio: 0.5
-  start_transitions: auto
   eval_n_episode: 4
   reanalyze_update_interval: 100
   self_play_update_interval: 100

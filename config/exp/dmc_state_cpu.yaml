@@ -7,6 +7,10 @@ rl:
   discount: 0.995
 data:
   total_transitions: 50000
+optimizer:
+  lr: 1e-3
+train:
+  batch_size: 128
 model:
   reward_scale: 1
   reward_support:

@@ -1,6 +1,6 @@
 """Several environments, stepped in this process or in one process each."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from frugalzero.envs.player import Player, Step
@@ -22,6 +22,7 @@ class EnvGroup:
         training: bool,
         processes: bool = False,
         render: int = 0,
+        made: Callable[[], None] = lambda: None,  # called after each, as a sign of life
     ) -> None:
         self._players: list[Player] = []
         self._children: list[PlayerProcess] = []
@@ -34,6 +35,7 @@ class EnvGroup:
                     self._children.append(PlayerProcess(*arguments))
                 else:
                     self._players.append(Player(*arguments))
+                made()
             _replies(self._children)
             self.fps: float = self._call(0, "fps")  # transitions in a second of video
         except BaseException:

@@ -1,6 +1,4 @@
-"""Image augmentation, on the device that the frames are on."""
-
-from collections.abc import Collection
+"""Image augmentation, on the device that the frames are on. `noise` is standard normal."""
 
 import torch
 from torch import Tensor
@@ -10,7 +8,7 @@ from torch.nn import functional
 def shift(frames: Tensor, noise: Tensor) -> Tensor:
     """Move each sample of [n, frames, channels, height, width] by up to a 24th of its side.
 
-    That is the paper's 4 pixels at 96. `noise` is [n, 2], standard normal.
+    That is the paper's 4 pixels at 96. `noise` is [n, 2].
     """
     height, width = frames.shape[-2:]
     pad = min(4, min(height, width) // 24)
@@ -20,13 +18,8 @@ def shift(frames: Tensor, noise: Tensor) -> Tensor:
     padded = functional.pad(frames.flatten(1, 2), (pad,) * 4, mode="replicate")
     crops = padded.unfold(2, height, 1).unfold(3, width, 1)
     samples = torch.arange(len(frames), device=frames.device)
-    return crops[samples, :, offset[:, 0], offset[:, 1]].view_as(frames)
+    return crops[samples, :, offset[:, 0], offset[:, 1]].reshape(frames.shape)
 
 
-def augment(stacks: Tensor, noise: Tensor, kinds: Collection[str]) -> Tensor:
-    """`noise` is [n, 3]: two for the shift and one for the brightness."""
-    if "shift" in kinds:
-        stacks = shift(stacks, noise[:, :2])
-    if "intensity" in kinds:
-        stacks = stacks * (1 + 0.05 * noise[:, 2].clamp(-2, 2)).view(-1, 1, 1, 1, 1)
-    return stacks
+def brightness(noise: Tensor) -> Tensor:
+    return 1 + 0.05 * noise.clamp(-2, 2)

@@ -41,7 +41,7 @@ class Learner:
         self._calibrated = False
         self.optimizer = Optimizer(list(self.network.parameters()), config)
         self._running = [b for name, b in self.network.named_buffers() if ".running_" in name]
-        objective = Objective(self.network, self.target, config)
+        objective = Objective(self.network, self.target, config, shared=rank is not None)
         on_gpu = self.network.reward_scale.is_cuda
         if config.train.compile:
             mode = "reduce-overhead" if on_gpu else None  # CUDA graphs
@@ -80,7 +80,7 @@ class Learner:
         before = [buffer.clone() for buffer in self._running]
         loss = self._objective(batch, self._noise(len(batch.ids)))
         # 0 * loss carries a loss that is not finite into the gradients, and so to every rank.
-        loss.total.backward(1 + 0 * loss.total.detach())  # type: ignore[no-untyped-call]
+        loss.total.backward(1 + 0 * loss.total.detach())
         norm = self.optimizer.step(self.updates)
         for buffer, old in zip(self._running, before, strict=True):
             torch.where(norm.isfinite(), buffer, old, out=buffer)

@@ -3,10 +3,9 @@
 from typing import NamedTuple
 
 import torch
-from torch import Tensor, nn
-from torch.nn import functional
+from torch import Tensor, distributed, nn
 
-from frugalzero.learning.augment import augment
+from frugalzero.learning import augment
 from frugalzero.learning.targets import reward_targets, stacks_at, value_targets
 from frugalzero.model import gaussian
 from frugalzero.model.network import Network
@@ -26,6 +25,7 @@ METRICS = (
     "targets/clamped_reward",
     "targets/age",
 )
+_SHORT = 1e-4  # a squared length under which a vector has no direction worth matching
 
 
 class Noise(NamedTuple):
@@ -42,9 +42,12 @@ class Loss(NamedTuple):
 
 
 class Objective(nn.Module):
-    def __init__(self, network: Network, target: Network, config: Config) -> None:
+    def __init__(
+        self, network: Network, target: Network, config: Config, shared: bool = False
+    ) -> None:
+        """`shared`: the batch is one rank's part of a larger one."""
         super().__init__()
-        self.network, self.config = network, config
+        self.network, self.config, self.shared = network, config, shared
         self._target = (target,)  # in a tuple, so that it is not part of this module
 
     def forward(self, batch: Batch, noise: Noise) -> Loss:
@@ -116,19 +119,27 @@ class Objective(nn.Module):
         positions = torch.arange(begin, end, device=batch.weight.device)
         starts = positions[:, None].expand(-1, len(batch.weight))
         stacks = stacks_at(batch.frames, starts, self.config.env.n_stack)
-        for part in self.network.spec.parts:
-            if part.kind == "image":
-                each = noise.image[begin:end].flatten(0, 1)
-                stacks[part.name] = augment(stacks[part.name], each, self.config.augmentation)
-        return self.network.represent(stacks)
+        kinds, each = self.config.augmentation, noise.image[begin:end].flatten(0, 1)
+        images = [part.name for part in self.network.spec.parts if part.kind == "image"]
+        if "shift" in kinds:
+            stacks |= {name: augment.shift(stacks[name], each[:, :2]) for name in images}
+        brightness = augment.brightness(each[:, 2]) if images and "intensity" in kinds else None
+        return self.network.represent(stacks, brightness)
 
     def _consistency(self, predicted: Tensor, batch: Batch, noise: Noise) -> Tensor:
         network, steps = self.network, self.config.rl.unroll_steps
         with torch.no_grad():
-            seen = network.projector(self._represent(batch, noise, 1, steps + 1))
-            seen = functional.normalize(seen.float(), dim=1)
+            seen = network.projector(self._represent(batch, noise, 1, steps + 1)).float()
         guess = network.predictor(network.projector(predicted)).float()
-        cosine: Tensor = (guess * seen).sum(1) * (guess.square().sum(1) + 1e-12).rsqrt()
+        if self.config.train.centre_consistency:
+            # Or else the cheapest way to agree is to give every observation the same latent.
+            centre = seen.mean(0)
+            if self.shared:
+                distributed.all_reduce(centre)
+                centre = centre / distributed.get_world_size()
+            seen, guess = seen - centre, guess - centre
+        lengths = (guess.square().sum(1) + _SHORT) * (seen.square().sum(1) + _SHORT)
+        cosine: Tensor = (guess * seen).sum(1) * lengths.rsqrt()
         return -cosine.view(steps, -1)
 
     def _policy(self, output: Tensor, batch: Batch, noise: Noise) -> tuple[Tensor, Tensor]:

@@ -32,7 +32,7 @@ def reward_targets(batch: Batch, scale: Tensor, config: Config) -> Tensor:
 def value_targets(batch: Batch, target: Network, config: Config) -> Tensor:
     search: Tensor = batch.targets.value.T * target.reward_scale
     if config.train.value_target == "search":
-        return search * batch.real.T
+        return torch.where(batch.real.T, search, 0)
     n_stack = config.env.n_stack
     latent = target.represent(stacks_at(batch.frames, batch.bootstrap_at.T, n_stack))
     bootstrap = _value(target, latent).view_as(search)
@@ -44,8 +44,7 @@ def value_targets(batch: Batch, target: Network, config: Config) -> Tensor:
         td = torch.lerp(td, imagined, config.rl.imagined_weight)
     if config.train.value_target == "max":
         td = torch.maximum(td, search)
-    values: Tensor = torch.where(batch.use_search, search, td) * batch.real.T
-    return values
+    return torch.where(batch.real.T, torch.where(batch.use_search, search, td), 0)
 
 
 def _value(network: Network, latent: Tensor) -> Tensor:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 import torch
 from torch import Tensor, nn
@@ -38,7 +39,7 @@ def mlp(
     zero: bool = False,
 ) -> nn.Sequential:
     layers: list[nn.Module] = []
-    for before, after in zip(sizes[:-2], sizes[1:-1], strict=True):
+    for before, after in pairwise(sizes[:-1]):
         layers += [nn.Linear(before, after), *([norm(after)] if norm else []), activation()]
     last = nn.Linear(sizes[-2], sizes[-1])
     if zero:
@@ -82,7 +83,7 @@ class OnlyPart(nn.Sequential):
 
     def forward(self, input: dict[str, Tensor]) -> Tensor:
         (part,) = input.values()
-        out: Tensor = super().forward(part)  # type: ignore[no-untyped-call]
+        out: Tensor = super().forward(part)
         return out
 
 

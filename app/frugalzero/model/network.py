@@ -69,8 +69,8 @@ class Network(nn.Module):
                 support.span(low * scale, high * scale)
         self.reward_scale.fill_(scale)
 
-    def represent(self, stacks: Mapping[str, Tensor]) -> Tensor:
-        """From each part as [n, n_stack, ...]. Images run from 0 to 255, in any type."""
+    def represent(self, stacks: Mapping[str, Tensor], brightness: Tensor | None = None) -> Tensor:
+        """From each part as [n, n_stack, ...]. `brightness` [n] multiplies the images."""
         inputs = {}
         for part in self.spec.parts:
             x = stacks[part.name]
@@ -79,7 +79,10 @@ class Network(nn.Module):
                 x = x.clamp(-_LARGEST_DEVIATION, _LARGEST_DEVIATION).flatten(1)
             else:
                 x = x.flatten(1, 2).contiguous(memory_format=torch.channels_last)
-            inputs[part.name] = x * (1 / 255) if part.kind == "image" else x
+            if part.kind == "image":  # the largest tensor of all, so it is written only once
+                gain = 1.0 if brightness is None else brightness.view(-1, 1, 1, 1)
+                x = x.float().mul_(gain / 255)
+            inputs[part.name] = x
         latent: Tensor = self.representation(inputs)
         return latent
 

@@ -45,5 +45,6 @@ class Support(nn.Module):
         below = position.nan_to_num().floor().clamp(max=last - 1)
         index = below.long()[..., None]
         pair = logits.float().log_softmax(-1).gather(-1, torch.cat([index, index + 1], -1))
-        loss = -torch.lerp(*pair.unbind(-1), position - below)
+        lower, upper = pair.unbind(-1)
+        loss = -torch.lerp(lower, upper, position - below)
         return loss, (exact - position).abs() > 1e-3

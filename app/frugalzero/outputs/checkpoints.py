@@ -112,7 +112,7 @@ def _complete(root: Path) -> list[Path]:
 
 
 def _prune(root: Path) -> None:
-    kept = []
+    kept: list[Path] = []
     for checkpoint in _complete(root):
         if len(kept) < KEPT and _readable(checkpoint):
             kept.append(checkpoint)

@@ -73,7 +73,7 @@ def map_arrays(function: Callable[..., Any], *records: Record) -> Record:
     if isinstance(first, dict):
         return {k: map_arrays(function, *(r[k] for r in records)) for k in first}  # type: ignore[return-value,index]
     if isinstance(first, tuple):
-        return type(first)(*(map_arrays(function, *group) for group in zip(*records, strict=True)))  # type: ignore[return-value,call-overload]
+        return type(first)(*(map_arrays(function, *group) for group in zip(*records, strict=True)))  # type: ignore[return-value]
     result: Record = function(*records)
     return result
 

@@ -40,9 +40,13 @@ class Evaluator:
 
     def _open(self, episodes: int, videos: int) -> EnvGroup:
         count = min(episodes, MOST_AT_ONCE)
-        processes = self.config.data.env_processes
         return EnvGroup(
-            self.config.env, count, training=False, processes=processes, render=min(count, videos)
+            self.config.env,
+            count,
+            training=False,
+            processes=self.config.data.env_processes,
+            render=min(count, videos),
+            made=self.tick,
         )
 
     def _evaluate(self, envs: EnvGroup, episodes: int, label: int | str, videos: int) -> Evaluated:

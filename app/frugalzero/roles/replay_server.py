@@ -44,7 +44,7 @@ class ReplayServer(Replay):
         for begin in range(saved, self.count, each):
             ids = np.arange(begin, min(begin + each, self.count))
             after, first = self.read_frames(ids)
-            arrays = {"ids": ids, "first_ids": ids[self._opens(ids)]}
+            arrays: Arrays = {"ids": ids, "first_ids": ids[self._opens(ids)]}
             arrays |= checkpoints.nest("after", after) | checkpoints.nest("first", first)
             name = checkpoints.frames_name(checkpoint, begin)
             files[name] = (ids[-1] + 1, checkpoints.write_arrays(checkpoint / name, arrays))

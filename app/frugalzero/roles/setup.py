@@ -9,6 +9,7 @@ from frugalzero.spec import Spec
 
 _BYTES_IN_A_FETCH = 8_000_000
 _MOST_UPDATES_IN_A_GRANT = 20
+_FEWEST_FETCHES = 25  # in a run, or batches fetched ahead would miss much of its data
 
 
 @dataclass(frozen=True)
@@ -26,7 +27,8 @@ class Setup:
     def chunk(self) -> int:
         """Most updates in a grant, and so batches in a fetch: small ones share a call."""
         each = batch_bytes(self.config, self.spec)
-        return max(1, min(_MOST_UPDATES_IN_A_GRANT, _BYTES_IN_A_FETCH // each))
+        fresh = self.config.online_updates // _FEWEST_FETCHES
+        return max(1, min(_MOST_UPDATES_IN_A_GRANT, _BYTES_IN_A_FETCH // each, fresh))
 
 
 def batch_bytes(config: Config, spec: Spec) -> int:

@@ -1,7 +1,19 @@
-"""How a process that runs networks sets torch up."""
+"""How a process that runs networks sets up torch and its memory."""
 
+import ctypes
+import platform
 from collections.abc import Iterator
 from contextlib import contextmanager
+
+_M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4  # options of glibc's mallopt
+
+
+def _keep_freed_memory(keep: bool) -> None:
+    """glibc hands each large block back, so an update would fault all its tensors in anew."""
+    if platform.libc_ver()[0] == "glibc":
+        mallopt = ctypes.CDLL(None).mallopt
+        mallopt(_M_MMAP_MAX, 0 if keep else 65536)
+        mallopt(_M_TRIM_THRESHOLD, 2**31 - 1 if keep else 64 << 20)
 
 
 @contextmanager
@@ -11,10 +23,12 @@ def computing(threads: int, device: str) -> Iterator[None]:
     before = torch.get_num_threads()
     torch.set_num_threads(threads)
     torch.set_flush_denormal(True)  # small probabilities and moments would slow a CPU many times
+    _keep_freed_memory(True)
     if ":" in device:
         torch.cuda.set_device(device)
     try:
         yield
     finally:
+        _keep_freed_memory(False)
         torch.set_flush_denormal(False)
         torch.set_num_threads(before)

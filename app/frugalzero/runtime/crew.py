@@ -55,7 +55,7 @@ def _nodes(setup: Setup) -> list[Node]:
         return [Node(here, hardware.cores(), len(hardware.gpus()))]
     nodes = [
         Node(node["NodeID"], *(int(node["Resources"].get(kind, 0)) for kind in ("CPU", "GPU")))
-        for node in ray.nodes()  # type: ignore[no-untyped-call]
+        for node in ray.nodes()
         if node["Alive"]
     ]
     return sorted(nodes, key=lambda node: node.id != here)

@@ -16,6 +16,7 @@ Address = tuple[str, int]
 def join(config: Config, rank: int, device: str, meet: Callable[[Address | None], Address]) -> None:
     """Join the process group. `meet` passes the address that rank 0 gives it to all ranks."""
     from torch import distributed
+    from torch.distributed import TCPStore  # type: ignore[attr-defined]
 
     one_machine = config.ray.address is None or config.ddp.training_size == 1
     own = "127.0.0.1" if one_machine else ray.util.get_node_ip_address()
@@ -31,11 +32,9 @@ def join(config: Config, rank: int, device: str, meet: Callable[[Address | None]
         # Left to itself, the store would listen on every interface.
         listener = socket.create_server((host, int(port or 0)))
         address = meet((host, listener.getsockname()[1]))
-        store = distributed.TCPStore(
-            *address, ranks, True, patience, master_listen_fd=listener.detach()
-        )
+        store = TCPStore(*address, ranks, True, patience, master_listen_fd=listener.detach())
     else:
-        store = distributed.TCPStore(*meet(None), ranks, False, patience)
+        store = TCPStore(*meet(None), ranks, False, patience)
     backend = "gloo" if device == "cpu" else "nccl"
     distributed.init_process_group(
         backend, store=store, rank=rank, world_size=ranks, timeout=patience

@@ -178,7 +178,7 @@ class StorageActor:
         self.reports.append(report)
 
     def news(self, seconds: float) -> tuple[list[Report], News | None, bool]:
-        """After so long, or at the end. Heartbeats get through even while a checkpoint is written."""
+        """After so long, or at the end. Heartbeats get through even during a checkpoint."""
         over, news = self.ended.wait(seconds), None
         if self.started.is_set() and self.changed.acquire(timeout=-1 if over else seconds):
             try:

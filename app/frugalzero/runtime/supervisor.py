@@ -84,8 +84,8 @@ class Supervisor:
                     break
             elapsed, last = time.monotonic() - last, time.monotonic()
             hung = self.watchdog.hung(elapsed)
-            if asked and hung:  # all heartbeats pass through the storage
-                hung = {STORAGE: next(iter(hung.values()))}
+            if asked:  # all heartbeats pass through the storage, so only it can be judged now
+                hung = {name: how for name, how in hung.items() if name == STORAGE}
             failures = {name: Failure(f"{name} {how}.", True) for name, how in hung.items()}
             self._act(crew, failures | crew.ended(), stopping)
         if self.failure:

@@ -53,7 +53,7 @@ def _check_budget(config: Config) -> None:
 
 def _check_model(config: Config, spec: Spec) -> None:
     model, network = config.model, FAMILIES[config.agent_name].network
-    kinds = [part.kind for part in spec.parts]
+    kinds: list[str] = [part.kind for part in spec.parts]
     needed = {"compact": kinds, "state": ["vector"], "pixel": ["image"]}[network]
     _require(
         kinds == needed,

@@ -27,6 +27,8 @@ _PAPER = {
     "train.value_target": "mixed",
     "train.policy_target": "paper",
     "train.consistency_coeff": 2.0,
+    "train.centre_consistency": False,
+    "priority.priority_prob_alpha": 1.0,
     "data.total_transitions": 100_000,
     "data.trajectory_size": 100,
     "reanalyze.max_age": 200,

@@ -17,7 +17,7 @@ ENDLESS_EPISODE_CAP = 1000
 
 def with_defaults(given: Mapping[str, Any]) -> dict[str, Any]:
     values = {name: key.default for name, key in KEYS.items()}
-    values |= FAMILIES[given.get("agent_name", values["agent_name"])].defaults | given
+    values |= FAMILIES[given.get("agent_name", values["agent_name"])].defaults | dict(given)
     if factory := values["env.factory"]:
         file, _, function = factory.rpartition(":")
         if not (file and function):
@@ -100,7 +100,7 @@ def _fill_hardware(values: dict[str, Any], spec: Spec) -> None:
     # The compact network's products on vectors are too small to share out or to convert.
     large = values["agent_name"] != "compact_agent" or spec.has("image")
     ranks = values["ddp.world_size"] * values["ddp.training_size"]
-    trainer_cores = hardware.cores() if values["ray.single_process"] else hardware.cores() // 2
+    trainer_cores = hardware.cores() // 2  # the rest are for the workers, or for other runs
     halve = (on_gpu or large) and hardware.native_bfloat16("cuda" if on_gpu else "cpu")
     _fill(
         values,

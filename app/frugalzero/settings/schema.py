@@ -86,7 +86,7 @@ class RlSettings:
 @dataclass(frozen=True)
 class OptimizerSettings:
     type: Literal["SGD", "Adam", "AdamW"] = key("AdamW", "The optimizer.")
-    lr: float = key(1e-3, "Peak learning rate.", above=0)
+    lr: float = key(2e-3, "Peak learning rate.", above=0)
     lr_warm_up: float = key(0.0, "Share of the updates spent rising to it.", at_least=0, at_most=1)
     lr_decay_type: Literal["none", "cosine"] = key(
         "none", "`none` steps down by `lr_decay_rate`; `cosine` falls to 0 at the end of the run."
@@ -100,7 +100,7 @@ class OptimizerSettings:
 @dataclass(frozen=True)
 class PrioritySettings:
     use_priority: bool = key(True, "Sample by value error, or else uniformly.")
-    priority_prob_alpha: float = amount(1.0, "Exponent of the priorities.")
+    priority_prob_alpha: float = amount(0.5, "Exponent of the priorities.")
     priority_prob_beta: float = key(
         1.0, "Exponent of the importance weights; rises to 1 over the run.", at_least=0, at_most=1
     )
@@ -110,7 +110,7 @@ class PrioritySettings:
 @dataclass(frozen=True)
 class TrainSettings:
     load_model_path: str | None = key(None, "Agent file or run folder whose weights start the run.")
-    batch_size: int = count(128, "Start positions in an update, over all ranks.")
+    batch_size: int = count(64, "Start positions in an update, over all ranks.")
     training_steps: int | None = amount(None, "Updates during collection; null: by the ratio.")
     replay_ratio: float = amount(0.75, "Updates per transition.")
     offline_training_steps: int | None = amount(
@@ -134,7 +134,8 @@ class TrainSettings:
     reward_loss_coeff: float = amount(1.0, "Weight of the reward loss.")
     value_loss_coeff: float = amount(0.5, "Weight of the value loss (half the cross-entropy).")
     policy_loss_coeff: float = amount(1.0, "Weight of the policy loss.")
-    consistency_coeff: float = amount(20.0, "Weight of the consistency loss.")
+    consistency_coeff: float = amount(2.0, "Weight of the consistency loss.")
+    centre_consistency: bool = key(True, "That loss first takes the batch's mean from both sides.")
     entropy_coeff: float = amount(0.005, "Entropy bonus of a continuous policy.")
     policy_target: Literal["candidates", "paper"] = key(
         "candidates",

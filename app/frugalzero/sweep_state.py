@@ -15,7 +15,7 @@ _SIGNALS = (signal.SIGINT, signal.SIGTERM)
 
 
 @dataclass(frozen=True)
-class Ledger:
+class SweepState:
     folder: Path
 
     def record(self, job_number: int, exit_status: int) -> None:

@@ -1,0 +1,127 @@
+import numpy as np
+import pytest
+import torch
+from support import DISCRETE, configure, counted, same
+from updates import FAMILIES, play, workload
+
+from frugalzero.learning.learner import REPORTED, Learner
+from frugalzero.learning.objective import Objective
+from frugalzero.replay.buffer import Replay
+from frugalzero.replay.records import map_arrays
+from frugalzero.replay.statistics import Statistics
+
+every_family = pytest.mark.parametrize("family", FAMILIES)
+
+
+@every_family
+def test_a_restored_learner_goes_on_bit_for_bit(family):
+    config, spec, batches = workload(family)
+    losses, state = play(config, spec, batches)
+    early, middle = play(config, spec, batches[:3])
+    late, end = play(config, spec, batches[3:], middle)
+    assert early + late == losses
+    assert same(end, state)
+    assert not same(middle, state)
+
+
+@every_family
+def test_reward_value_and_policy_losses_fall_on_a_fixed_batch(family):
+    config, spec, batches = workload(family, **{"optimizer.type": "Adam", "optimizer.lr": 1e-3})
+    losses, _ = play(config, spec, batches[:1] * 25)
+    assert (np.array(losses[-1]) < losses[0])[:4].all()
+
+
+@every_family
+@pytest.mark.parametrize("spoilt", ["reward", "frames"])
+def test_an_update_that_is_not_finite_changes_nothing(family, spoilt):
+    config, spec, (good, bad, *_) = workload(family, **{"train.reanalyze_update_interval": 9})
+    learner = Learner(config, spec, "cpu")
+    learner.update(good)
+    before = learner.state()
+    nan = map_arrays(lambda x: np.full(x.shape, np.nan, np.float32), getattr(bad, spoilt))
+    step = learner.update(bad._replace(**{spoilt: nan}))
+    changed = {name for name, x in learner.state().items() if not np.array_equal(x, before[name])}
+    assert {name for name in changed if "num_batches_tracked" not in name} == {"updates"}
+    assert step.errors.isnan().all()
+
+
+@pytest.mark.parametrize(("lag", "age"), [(False, 4), (True, 2)])
+def test_the_target_is_a_copy_from_the_last_period_or_the_one_before(lag, age):
+    config, spec, batches = workload("compact", **{"train.target_lag": lag})
+    then, now = play(config, spec, batches[:age])[1], play(config, spec, batches[:5])[1]
+    assert np.array_equal(now["target.value.0.weight"], then["online.value.0.weight"])
+    assert not np.array_equal(now["target.value.0.weight"], now["online.value.0.weight"])
+
+
+@pytest.mark.parametrize("reward", [-1.0, 100_000.0, 0.001])
+def test_values_get_the_right_sign_and_size_whatever_the_rewards(reward):
+    config = configure(rl__discount=0.5, rl__unroll_steps=1, optimizer__lr=1e-2)
+    shipment, replay = counted([reward] * 60), Replay(config, DISCRETE)
+    replay.add(shipment)
+    learner = Learner(config, DISCRETE, "cpu")
+    learner.adapt(Statistics.empty(2).including(shipment))
+    for _ in range(80):
+        step = learner.update(replay.sample(8))
+    network = learner.network
+    logits = network.value(network.represent({"vector": torch.tensor([[[0.0, 20.0]]])}))
+    value = network.value_support.decode(logits) / network.reward_scale
+    assert value.item() == pytest.approx(2 * reward, rel=0.1)
+    assert step.metrics[REPORTED.index("targets/clamped_value")] == 0
+
+
+def test_the_reward_scale_is_chosen_once_at_the_first_reward():
+    learner, statistics, scales = Learner(configure(), DISCRETE, "cpu"), Statistics.empty(2), []
+    for reward in (0, 4, 1000):
+        statistics = statistics.including(counted([reward]))
+        learner.adapt(statistics)
+        scales.append(learner.target.reward_scale.item())
+    assert scales == [1, 0.25, 0.25]
+
+
+def test_latents_that_are_all_alike_earn_no_consistency():
+    config, spec, batches = workload("compact")
+    learner = Learner(config, spec, "cpu")
+    for norm in (learner.network.representation.top[-1], learner.network.dynamics.top[-1]):
+        norm.weight.data.zero_()
+        norm.bias.data.fill_(1)
+    assert learner.update(batches[0]).metrics[REPORTED.index("loss/consistency")] == 0
+
+
+def test_nothing_past_a_truncation_reaches_the_loss():
+    config = configure(model__init_zero=False)
+    replay = Replay(config, DISCRETE)
+    replay.add(counted([1, 1]))
+    batch = replay.sample(8)
+    changed = batch._replace(action=np.where(batch.real[:, :-1], batch.action, 2 - batch.action))
+    (first,), (second,) = (play(config, DISCRETE, [each])[0] for each in (batch, changed))
+    assert first == second
+
+
+@every_family
+def test_the_update_makes_no_tensor_on_another_device_and_never_returns_to_the_host(family):
+    """The meta device refuses both, and needs no GPU."""
+    config, spec, batches = workload(family)
+    learner = Learner(config, spec, "meta")
+    objective = Objective(learner.network, learner.target, config)
+    batch = map_arrays(learner.network.tensor, batches[0])
+    objective._loss(batch, learner._noise(8)).total.backward()
+    assert all(p.grad is not None and p.grad.is_meta for p in learner.network.parameters())
+
+
+@pytest.mark.parametrize("family", ["compact", "compact_pixels"])
+def test_the_loss_is_one_graph(family):
+    config, spec, batches = workload(family)
+    learner = Learner(config, spec, "cpu")
+    objective = Objective(learner.network, learner.target, config)
+    inputs = map_arrays(learner.network.tensor, batches[0]), learner._noise(8)
+    whole = torch.compile(objective, fullgraph=True, backend="eager")
+    assert whole(*inputs).total.item() == pytest.approx(objective(*inputs).total.item())
+
+
+@every_family
+def test_bfloat16_gives_nearly_the_same_loss(family):
+    (full, *_), _ = play(*workload(family))
+    config, spec, batches = workload(family, **{"train.precision": "bfloat16"})
+    (half,), _ = play(config, spec, batches[:1])
+    assert half[0] != full[0]
+    assert half[0] == pytest.approx(full[0], abs=0.3)

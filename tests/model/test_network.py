@@ -1,0 +1,69 @@
+import numpy as np
+import pytest
+import torch
+from support import CONTINUOUS, DISCRETE, configure, same
+from torch import distributions
+
+from benchmarks.workloads import PONG, WALKER
+from frugalzero.model import gaussian
+from frugalzero.model.network import Network
+from frugalzero.spec import Part, Spec
+
+
+def test_the_papers_atari_network_has_its_sizes():
+    network = Network(configure(PONG, agent_name="atari_agent"), PONG).eval()
+    latent = network.represent({"image0": torch.zeros(2, 4, 3, 96, 96, dtype=torch.uint8)})
+    assert latent.shape == (2, 64, 6, 6)
+    assert network.value_support.points.tolist() == pytest.approx(range(-300, 301), abs=1e-4)
+    assert network.reward.lstm.hidden_size == 512
+    assert network.predictor(network.projector(latent)).shape == (2, 1024)
+    assert not network.value(network.trunk(latent)).any()
+
+
+def test_the_papers_state_network_has_its_sizes():
+    network = Network(configure(WALKER, agent_name="dmc_state_agent"), WALKER).eval()
+    latent = network.represent({"vector": torch.ones(2, 1, 24)})
+    assert latent.shape == (2, 128)
+    assert network.value(latent).shape == (2, 51)
+    assert network.policy(latent).tolist() == [[0] * 12] * 2
+
+
+@pytest.mark.parametrize("changed", ["vector", "image0", "grid0"])
+def test_every_part_reaches_the_latent(changed):
+    shapes = {"vector": (3,), "image0": (1, 63, 48), "grid0": (5, 5, 5)}
+    spec = Spec(tuple(Part(name, name.rstrip("0"), s) for name, s in shapes.items()), True, 2)
+    network = Network(configure(spec), spec)
+    stacks = {p.name: torch.from_numpy(np.zeros((2, 4, *p.shape), p.dtype)) for p in spec.parts}
+    stacks[changed][1] = 200 if changed == "image0" else 1
+    first, second = network.represent(stacks)
+    assert (first - second).abs().max() > 1e-3
+
+
+def test_the_first_weights_follow_the_seed_and_leave_torchs_own_stream_alone():
+    state = torch.get_rng_state()
+    a, b, c = (Network(configure(env__base_seed=n), DISCRETE).weights() for n in (1, 1, 2))
+    assert same(a, b)
+    assert not same(a, c)
+    assert torch.equal(state, torch.get_rng_state())
+
+
+def test_a_range_that_the_user_fixed_is_in_the_environments_units():
+    network = Network(configure(CONTINUOUS, model__value_support__range=(-500, 7000)), CONTINUOUS)
+    network.calibrate(typical=50.0, largest=80.0)
+    ends = network.value_support.decode(1e4 * torch.eye(51)[[0, -1]]) / network.reward_scale
+    assert ends.tolist() == pytest.approx([-500, 7000], rel=1e-4)
+
+
+def test_likelihood_and_entropy_are_those_of_a_squashed_gaussian():
+    torch.manual_seed(0)
+    mean, std = gaussian.parameters(torch.randn(4), 0.1)
+    actions, weights = torch.rand(5, 2) * 1.8 - 0.9, torch.rand(5).softmax(0)
+    normal = distributions.Normal(mean, std)
+    expected = -(weights * normal.log_prob(actions.atanh()).sum(1)).sum()
+    found = gaussian.negative_log_likelihood(mean, std, actions, weights)
+    assert found.item() == pytest.approx(expected.item(), rel=1e-5)
+    tanh = distributions.TanhTransform(cache_size=1)
+    squashed = distributions.TransformedDistribution(normal, tanh)
+    expected = -squashed.log_prob(squashed.sample((100_000,))).sum(1).mean()
+    found = gaussian.entropy(mean, std, torch.randn(100_000, 2)).mean()
+    assert found.item() == pytest.approx(expected.item(), abs=0.03)

@@ -1,0 +1,72 @@
+import numpy as np
+import pytest
+import torch
+from support import CONTINUOUS, DISCRETE, configure
+
+from frugalzero.model.network import Network
+from frugalzero.search.planner import Planner, _LatentModel
+from frugalzero.search.tree import Wave
+
+
+def planner_for(spec, **changes):
+    config = configure(spec, model__init_zero=False, **changes)
+    return Planner(Network(config, spec), config)
+
+
+def stacks(count):
+    return {"vector": np.random.default_rng(0).standard_normal((count, 1, 2), np.float32)}
+
+
+def test_the_papers_continuous_search_makes_four_model_calls_below_the_root():
+    planner, calls = planner_for(CONTINUOUS, agent_name="dmc_state_agent"), []
+    planner.network.dynamics.register_forward_hook(lambda _, __, out: calls.append(len(out)))
+    plan = planner.plan(stacks(3), None, np.random.default_rng(0), explore=True)
+    assert calls == [48, 24, 12, 12]
+    assert np.abs(plan.targets.candidates).max() <= np.float32(0.999)
+    assert np.array_equal(plan.action, plan.targets.candidates[range(3), plan.targets.chosen])
+
+
+@pytest.mark.parametrize("explore", [True, False])
+def test_only_exploration_widens_the_later_candidates(explore):
+    config = configure(CONTINUOUS, mcts__std_magnification=0.01)
+    planner, rng = Planner(Network(config, CONTINUOUS), config), np.random.default_rng(0)
+    candidates = planner.plan(stacks(50), None, rng, explore).targets.candidates
+    assert candidates[:, :2].std() > 0.3
+    assert (candidates[:, 2:].std() < 0.05) == explore
+
+
+@pytest.mark.parametrize("spec", [DISCRETE, CONTINUOUS], ids=["discrete", "continuous"])
+def test_in_evaluation_a_root_acts_as_it_would_alone(spec):
+    planner, batch = planner_for(spec), stacks(5)
+    together = planner.plan(batch, None, np.random.default_rng(1), explore=False)
+    last = {"vector": batch["vector"][4:]}
+    alone = planner.plan(last, None, np.random.default_rng(1), explore=False)
+    assert alone.action[0] == pytest.approx(together.action[4], abs=1e-5)
+    assert alone.targets.value[0] == pytest.approx(together.targets.value[4], abs=1e-4)
+
+
+def test_masked_actions_get_neither_chosen_nor_weighted():
+    legal = np.eye(3, dtype=bool)[np.arange(30) % 3] | [True, False, False]
+    planner = planner_for(DISCRETE)
+    plan = planner.plan(stacks(30), legal, np.random.default_rng(0), explore=True)
+    assert legal[range(30), plan.action].all()
+    assert legal[range(30), planner.react(stacks(30), legal)].all()
+    assert not plan.targets.policy[~legal].any()
+
+
+@torch.inference_mode()
+def test_search_reads_the_value_prefix_as_training_writes_it():
+    planner = planner_for(DISCRETE, model__value_prefix=True, model__lstm_horizon_len=3)
+    network, actions = planner.network, np.array([0, 2, 1, 1, 0, 2, 1])
+    latents = [network.represent({"vector": torch.ones(1, 1, 2)})]
+    model = _LatentModel(network, latents[0], planner.config, None, explore=False)
+    rewards = []
+    for depth, action in enumerate(actions[:, None], 1):
+        rewards += list(
+            model.expand(Wave(depth, np.array([depth - 1]), action, np.array([depth]))).reward
+        )
+        latents.append(network.dynamics(latents[-1], network.embed(torch.tensor(action))))
+    prefixes = network.reward_support.decode(network.reward(torch.stack(latents[1:])))[:, 0]
+    sums = np.concatenate([np.cumsum(rewards[start : start + 3]) for start in (0, 3, 6)])
+    assert np.abs(rewards).min() > 1e-4
+    assert sums == pytest.approx(prefixes.numpy(), abs=1e-5)

@@ -1,0 +1,99 @@
+import json
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from support import ROOT, configure
+
+from frugalzero.search.tree import Expansion, search
+
+LINES = (ROOT / "tests/data/search_cases.jsonl").read_text().splitlines()
+CASES = [json.loads(line) for line in LINES if line.strip()]
+DEFAULTS = configure().mcts
+
+
+def run(table, legal, gumbel, simulations, top, discount=0.997, waves=True):
+    """Search a tabular model from state 0, once for each row of `legal`. Counts the calls."""
+    following = np.array(table["next_state"])
+    reward, value, logits = (np.float32(table[name]) for name in ("reward", "value", "logits"))
+    states, calls = [0] * len(legal), []
+
+    def expand(wave):
+        before = np.array(states)[wave.parent]
+        after = following[before, wave.action]
+        states.extend(after)
+        calls.append(len(after))
+        return Expansion(reward[before, wave.action], value[after], logits[after])
+
+    settings = replace(DEFAULTS, num_simulations=simulations, num_top_actions=top, waves=waves)
+    roots = np.where(legal, logits[0], -np.inf)
+    values = np.full(len(legal), value[0])
+    return search(expand, roots, values, np.float64(gumbel), settings, discount), calls
+
+
+def random_table(rng, actions, states=6):
+    return {
+        "next_state": rng.integers(states, size=(states, actions)),
+        "reward": rng.normal(size=(states, actions)),
+        "value": 3 * rng.normal(size=states),
+        "logits": rng.normal(size=(states, actions)),
+    }
+
+
+@pytest.mark.parametrize("waves", [True, False])
+@pytest.mark.parametrize("case", CASES, ids=range(len(CASES)))
+def test_search_gives_the_recorded_answers(case, waves):
+    sizes = case["num_simulations"], case["num_top_actions"], case["discount"]
+    found, _ = run(case, [case["legal"]], [case["gumbel"]], *sizes, waves)
+    expected = case["expected"]
+    assert found.visits[0].tolist() == expected["visits"]
+    assert found.action[0] == expected["action"]
+    assert found.policy[0] == pytest.approx(expected["policy_target"], abs=1e-4)
+    assert found.value[0] == pytest.approx(expected["search_value"], abs=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("top", "simulations", "waves", "sizes"),
+    [(16, 32, True, [16, 8, 4, 4]), (8, 16, True, [8, 4, 2, 2]), (8, 16, False, [1] * 16)],
+)
+def test_a_round_is_one_model_call(top, simulations, waves, sizes):
+    table = random_table(np.random.default_rng(0), 16)
+    _, calls = run(table, np.ones((1, 16), bool), np.zeros((1, 16)), simulations, top, waves=waves)
+    assert calls == sizes
+
+
+@given(st.integers(0, 2**32), st.integers(1, 40), st.integers(1, 12))
+def test_every_root_gets_its_simulations_on_legal_actions_whatever_the_batch(seed, budget, top):
+    rng = np.random.default_rng(seed)
+    table = random_table(rng, 9)
+    legal = np.array([rng.permutation(9) < count for count in (1, 3, 5, 7, 9)])
+    gumbel = rng.gumbel(size=legal.shape)
+    together, _ = run(table, legal, gumbel, budget, top)
+    assert (together.visits.sum(1) == budget).all()
+    assert not together.visits[~legal].any()
+    assert not together.policy[~legal].any()
+    assert together.policy.sum(1) == pytest.approx(1, abs=1e-5)
+    for root, action in enumerate(together.action):
+        assert together.visits[root, action] == together.visits[root].max()
+        alone, _ = run(table, legal[root : root + 1], gumbel[root : root + 1], budget, top)
+        for one, many in zip(alone, together, strict=True):
+            assert np.array_equal(one[0], many[root])
+
+
+def test_ties_go_to_the_lowest_index():
+    table = {
+        name: np.zeros_like(x) for name, x in random_table(np.random.default_rng(0), 6).items()
+    }
+    found, _ = run(table, [[False, True, True, True, True, True]], np.zeros((1, 6)), 6, 3)
+    assert found.visits[0].tolist() == [0, 3, 2, 1, 0, 0]
+    assert found.action[0] == 1
+
+
+def test_extreme_logits_and_values_give_a_finite_answer():
+    table = random_table(np.random.default_rng(1), 4)
+    table |= {"logits": table["logits"] * 1e4, "value": table["value"] * 1e6}
+    found, _ = run(table, np.ones((1, 4), bool), np.zeros((1, 4)), 200, 4)
+    assert np.isfinite(found.policy).all()
+    assert np.isfinite(found.value).all()

@@ -1,0 +1,55 @@
+import pytest
+from support import CONTINUOUS, DISCRETE, PIXELS
+
+from frugalzero.errors import Refused
+from frugalzero.settings.resolve import resolve
+from frugalzero.spec import Spec
+
+
+def test_the_budget_follows_from_the_ratios():
+    ratios = {"train.replay_ratio": 0.29, "train.offline_ratio": 0.5}
+    config = resolve({"data.total_transitions": 100} | ratios, DISCRETE)
+    assert (config.train.start_transitions, config.online_updates) == (50, 29)
+    assert (config.total_updates, config.capacity) == (43, 100)
+
+
+@pytest.mark.parametrize(("actions", "expected"), [(3, (2, 4)), (6, (4, 16)), (18, (8, 16))])
+def test_ataris_search_follows_the_game(actions, expected):
+    mcts = resolve({"agent_name": "atari_agent"}, Spec(PIXELS.parts, True, actions)).mcts
+    assert (mcts.num_top_actions, mcts.num_simulations) == expected
+
+
+@pytest.mark.parametrize(
+    ("given", "expected"),
+    [
+        ({}, (16, 16, 4, 12)),
+        ({"mcts.num_sampled_actions": 8}, (8, 8, 2, 6)),
+        ({"model.policy_action_num": 1}, (13, 13, 1, 12)),
+        ({"mcts.num_top_actions": 32}, (32, 32, 8, 24)),
+        ({"mcts.num_top_actions": 4}, (4, 16, 4, 12)),
+    ],
+)
+def test_one_count_of_candidates_decides_the_rest(given, expected):
+    config = resolve({"agent_name": "dmc_state_agent"} | given, CONTINUOUS)
+    mcts, model = config.mcts, config.model
+    found = mcts.num_top_actions, mcts.num_sampled_actions
+    assert (*found, model.policy_action_num, model.random_action_num) == expected
+
+
+@pytest.mark.parametrize(
+    ("given", "named"),
+    [
+        ({"train.start_transitions": 30_000}, "train.start_transitions"),
+        ({"ray.single_process": True, "ddp.world_size": 2}, "ray.single_process"),
+        ({"ddp.world_size": 3}, "train.batch_size"),
+        ({"data.buffer_size": 5}, "data.buffer_size"),
+        ({"agent_name": "atari_agent"}, "agent_name"),
+        ({"device": "gpu"}, "device=gpu"),
+        ({"device": "cuda:99"}, "device=cuda:99"),
+        ({"model.value_support.range": (3.0, 1.0)}, "model.value_support.range"),
+        ({"mcts.num_top_actions": 9, "mcts.num_sampled_actions": 4}, "mcts.num_top_actions"),
+    ],
+)
+def test_what_cannot_hold_is_refused_by_name(given, named):
+    with pytest.raises(Refused, match=named):
+        resolve(given, CONTINUOUS)
