@@ -1,6 +1,22 @@
+from contextlib import ExitStack, closing
+
+import pytest
 import torch
 from hypothesis import settings
+from launching import Launched, Network
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 torch.set_num_threads(1)
+
+
+@pytest.fixture
+def network():
+    with closing(Network()) as network:
+        yield network
+
+
+@pytest.fixture
+def launch(network):
+    with ExitStack() as cleanup:
+        yield lambda *a, **k: cleanup.enter_context(closing(Launched(network, *a, **k)))

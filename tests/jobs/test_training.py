@@ -137,7 +137,7 @@ def test_a_broken_environment_ends_the_run_with_its_work_saved(tmp_path, fault, 
 def test_a_diverging_run_fails_before_it_saves_anything_that_is_not_finite(tmp_path):
     wild = {"optimizer__type": "SGD", "optimizer__lr": 1e30, "model__init_zero": False}
     with pytest.raises(RunFailed, match=r"not finite.*optimizer\.lr"):
-        train(tmp_path, train__save_ckpt_interval=5, **wild)
+        train(tmp_path, train__save_ckpt_interval=1, **wild)
     for part in ("trainer", "replay"):
         assert all(np.isfinite(array).all() for array in saved(tmp_path, part).values())
 

@@ -4,6 +4,8 @@ import time
 from collections import deque
 from statistics import fmean
 
+import numpy as np
+
 from frugalzero.errors import RunFailed
 from frugalzero.outputs import agent_file, checkpoints
 from frugalzero.outputs.folder import write_whole
@@ -17,6 +19,7 @@ from frugalzero.roles.replay_link import ReplayLink
 from frugalzero.roles.setup import Setup
 
 MOST_SKIPPED_IN_A_ROW = 20
+_ADVICE = "Try a lower optimizer.lr, or train.precision=float32."
 
 
 class Storage:
@@ -146,7 +149,7 @@ class Storage:
         if self._skipped >= MOST_SKIPPED_IN_A_ROW:
             raise RunFailed(
                 f"trainer_0: {self._skipped} updates in a row had a loss or gradient that was not "
-                "finite. None was applied. Try a lower optimizer.lr or train.precision=float32."
+                f"finite. None was applied. {_ADVICE}"
             )
         self.pacing.trained(grant.updates)
         self.monitor.trained(grant.updates, result)
@@ -160,6 +163,8 @@ class Storage:
         self._save_due = updates % train.save_ckpt_interval == 0
 
     def _save(self, result: m.Saved) -> None:
+        if not all(np.isfinite(array).all() for array in result.state.values()):
+            raise RunFailed(f"trainer_0: the weights are not finite, and were not saved. {_ADVICE}")
         winner = self.ledger.weights.get("winner")
         self._agent = winner.arrays if winner else result.weights
         self.monitor.settle()
