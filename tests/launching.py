@@ -68,6 +68,7 @@ def two_nodes(network):
     """A real cluster of two nodes. Yields its address, its process, and what joining it needs."""
     with scratch_folder() as scratch:
         private = private_ray_environment(scratch)
+        (scratch / "ray").mkdir()
         cluster = subprocess.Popen(
             [*network.prefix, sys.executable, "-c", _TWO_NODES, scratch],
             stdin=subprocess.PIPE,
@@ -77,7 +78,9 @@ def two_nodes(network):
             start_new_session=True,
         )
         try:
-            yield cluster.stdout.readline().strip(), cluster, private
+            address = cluster.stdout.readline().strip()
+            assert address
+            yield address, cluster, private
         finally:
             end_session(cluster.pid)
             cluster.communicate()
@@ -91,12 +94,19 @@ def alive(process):
 
 
 class Launched:
-    def __init__(self, network, folder, values, prefix=(), environment=None, cwd=None):
+    def __init__(self, network, folder, values, prefix=(), flags=(), environment=None, cwd=None):
         self.folder, self.seen = folder, set()
         self.log = folder.with_name(f"{folder.name}-{time.monotonic_ns()}.log")
         with self.log.open("w") as log:
             self.process = subprocess.Popen(
-                [*network.prefix, *prefix, sys.executable, ROOT / "main.py", *arguments(values)],
+                [
+                    *network.prefix,
+                    *prefix,
+                    sys.executable,
+                    ROOT / "main.py",
+                    *flags,
+                    *arguments(values),
+                ],
                 stdout=log,
                 stderr=log,
                 cwd=cwd,

@@ -20,12 +20,12 @@ from hydra.errors import HydraException, MissingConfigException
 from omegaconf import DictConfig
 
 from frugalzero.errors import Interrupted, JobError, Refused
-from frugalzero.sweep_state import SweepState
 from frugalzero.settings import sweeping
 from frugalzero.settings.dumping import dump_values, nested
 from frugalzero.settings.given import Given
 from frugalzero.settings.loading import CONFIG_FOLDER, read_settings
 from frugalzero.settings.schema import KEYS
+from frugalzero.sweep_state import SweepState
 
 _OPTUNA_DEFAULTS = ("hydra.sweeper.direction=maximize", "hydra.sweeper.max_failure_rate=1.0")
 _OPTUNA_RESULTS = "optimization_results.yaml"

@@ -1,4 +1,4 @@
-"""With only torch, NumPy, Numba, psutil and pytest: `pytest --noconftest tests/cuda`."""
+"""With only torch, NumPy, Numba and pytest: `PYTHONPATH=app pytest --noconftest tests/cuda`."""
 
 import numpy as np
 import pytest

@@ -32,7 +32,11 @@ def test_each_family_trains(tmp_path, experiment, capsys):
 
 
 STATE = next(path for path in OWN_FILES if "state" in path.name)
-LONGER = SHRUNK | {"env__game": "cartpole_balance", "data__total_transitions": 24, "train__training_steps": 6}
+LONGER = SHRUNK | {
+    "env__game": "cartpole_balance",
+    "data__total_transitions": 24,
+    "train__training_steps": 6,
+}
 
 
 @pytest.fixture(scope="module")

@@ -68,7 +68,9 @@ def test_no_fault_hangs_a_run_leaves_a_process_or_changes_the_totals(tmp_path, l
     )
     run, reached = launch(folder, values), 0
     for index, (how, role) in enumerate(faults):
-        run.until(lambda run=run, reached=reached: run.updates() > reached and run.role("trainer_0"))
+        run.until(
+            lambda run=run, reached=reached: run.updates() > reached and run.role("trainer_0")
+        )
         victim = run.driver if role == "driver" else run.until(lambda r=run, n=role: r.role(n))
         time.sleep(rng.uniform(0, 1.5))
         strike(run, how, victim)

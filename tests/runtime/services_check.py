@@ -1,5 +1,7 @@
 """The replay server and a remote trainer on a real Ray. Run by `test_services.py`."""
 
+import copy
+import re
 import sys
 import threading
 import time
@@ -18,11 +20,15 @@ from frugalzero.runtime.driver import REPLAY, STORAGE
 from frugalzero.runtime.services import ReplayActor, ReplayClient, StorageActor, connect
 
 
-def stored_bytes():
-    from ray._private.internal_api import get_memory_info_reply, get_state_from_address
-
-    state = get_state_from_address(ray.get_runtime_context().gcs_address)
-    return get_memory_info_reply(state).store_stats.object_store_bytes_used
+def wait_until_stored(holds):
+    """For the bytes in the object store, as Ray's own dump of its state gives them."""
+    dump, deadline = Path(sys.argv[1], "session_latest/logs/debug_state.txt"), time.monotonic() + 30
+    while True:
+        found = dump.exists() and re.search(r"pinned objects size: (\d+)", dump.read_text())
+        if found and holds(int(found[1])):
+            return
+        assert time.monotonic() < deadline, found
+        time.sleep(0.2)
 
 
 @ray.remote(num_cpus=0)
@@ -63,19 +69,17 @@ def check_the_replay_server(setup):
 def check_a_remote_trainer_and_its_batches():
     config, spec, batches = workload("state")
     first = Remote.remote()
-    whole, early = ray.get([first.play.remote(config, spec, b) for b in (batches, batches[:3])])
-    before = stored_bytes()
+    whole, early = (
+        copy.deepcopy(ray.get(first.play.remote(config, spec, b))) for b in (batches, batches[:3])
+    )
+    wait_until_stored(lambda size: size == 0)
     ray.get(first.hold_batches.remote())
-    assert stored_bytes() > before + 2_000_000
+    wait_until_stored(lambda size: size > 2_000_000)
     ray.kill(first)
+    wait_until_stored(lambda size: size == 0)
     late = ray.get(Remote.remote().play.remote(config, spec, batches[3:], early[1]))
     assert early[0] + late[0] == whole[0]
     assert same(late[1], whole[1])
-    del late
-    deadline = time.monotonic() + 30
-    while stored_bytes() > before:
-        assert time.monotonic() < deadline, "The dead trainer's batches were not freed."
-        time.sleep(0.2)
 
 
 if __name__ == "__main__":

@@ -69,7 +69,9 @@ def test_workers_that_hang_die_or_freeze_are_restarted(tmp_path, launch):
     )
     run = launch(folder, values)
     run.until((tmp_path / "hung").exists)
-    before = {name: run.until(lambda name=name: run.role(name)) for name in ("reanalyze_0", "evaluator")}
+    before = {
+        name: run.until(lambda name=name: run.role(name)) for name in ("reanalyze_0", "evaluator")
+    }
     before["reanalyze_0"].kill()
     before["evaluator"].suspend()
     assert run.end() == 0, run.output

@@ -11,10 +11,16 @@ from frugalzero.runtime.scratch import private_ray_environment, scratch_folder
 
 def test_the_replay_serves_other_processes_and_a_remote_trainer_resumes_exactly(network):
     with scratch_folder() as scratch:
-        paths = {"PYTHONPATH": os.pathsep.join([str(ROOT), str(ROOT / "tests")])}
+        extra = {"PYTHONPATH": os.extraep.join([str(ROOT), str(ROOT / "tests")])}
+        extra["RAY_debug_dump_period_milliseconds"] = "200"
         check = subprocess.Popen(
-            [*network.prefix, sys.executable, Path(__file__).with_name("services_check.py"), scratch],
-            env=os.environ | private_ray_environment(scratch) | paths,
+            [
+                *network.prefix,
+                sys.executable,
+                Path(__file__).with_name("services_check.py"),
+                scratch,
+            ],
+            env=os.environ | private_ray_environment(scratch) | extra,
             stdout=subprocess.PIPE,
             text=True,
             start_new_session=True,

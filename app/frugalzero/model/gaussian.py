@@ -20,8 +20,7 @@ def mode(policy: Tensor) -> Tensor:
     return parameters(policy, 0.0)[0].tanh()
 
 
-def sample(policy: Tensor, noise: Tensor, min_std: float) -> Tensor:
-    mean, std = parameters(policy, min_std)
+def sample(mean: Tensor, std: Tensor, noise: Tensor) -> Tensor:
     return torch.addcmul(mean, std, noise).tanh().clamp(-LIMIT, LIMIT)
 
 

@@ -50,7 +50,9 @@ def private_ray_environment(scratch: Path) -> dict[str, str]:
     """Must be in place before Ray is imported."""
     return {
         "HOME": str(scratch),
+        "RAY_TMPDIR": str(scratch),
         "RAY_USAGE_STATS_ENABLED": "0",
+        "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",  # the workers share our interpreter
         "RAY_AUTH_MODE": "token",
         "RAY_AUTH_TOKEN_PATH": str(scratch / "token"),
         "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # on any system, this means loopback only

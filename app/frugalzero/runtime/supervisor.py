@@ -40,7 +40,7 @@ class Supervisor:
         self.crew: Crew | None = None
         self.stop_wanted = False
         self.failure: str | None = None  # of a worker; the run is saved before it ends
-        self.places = {WATCHDOG: whereabouts(WATCHDOG)}
+        self.places: dict[Name, dict[str, Any]] = {}
 
     def tell(self, *call: Any) -> None:
         with suppress(ConnectionError):  # `listen` ends the run
@@ -60,7 +60,7 @@ class Supervisor:
         os._exit(0)
 
     def run(self) -> None:
-        self.tell("locate", list(self.places.values()))
+        self._locate(WATCHDOG, whereabouts(WATCHDOG))
         start_ray(self.setup, self.scratch)
         self.crew = crew = Crew(self.setup, self.home)
         for name in crew.lives:
@@ -98,12 +98,13 @@ class Supervisor:
             if life != crew.lives[name]:
                 continue
             self.watchdog.hear(name, beat)
-            if self.places.get(name) != place:
-                self.places[name] = place
-                self.tell(
-                    "log", str(name), f"Started on {place['host']} as process {place['pid']}."
-                )
-                self.tell("locate", list(self.places.values()))
+            self._locate(name, place)
+
+    def _locate(self, name: Name, place: dict[str, Any]) -> None:
+        if self.places.get(name) != place:
+            self.places[name] = place
+            self.tell("log", str(name), f"Started on {place['host']} as process {place['pid']}.")
+            self.tell("locate", list(self.places.values()))
 
     def _act(self, crew: Crew, failures: dict[Name, Failure], stopping: bool) -> None:
         if any(

@@ -1,5 +1,6 @@
 """Search with the network as its model. Latents stay on the network's device throughout."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -10,7 +11,7 @@ from frugalzero.model import gaussian
 from frugalzero.model.network import Network
 from frugalzero.model.support import expand_scalar
 from frugalzero.replay.records import Targets
-from frugalzero.search.tree import Expansion, Wave, search
+from frugalzero.search.tree import Expansion, Wave, gumbel_noise, search
 from frugalzero.settings.schema import Config
 from frugalzero.spec import Array, Observation
 
@@ -44,7 +45,7 @@ class Planner:
         model = _LatentModel(network, latent, config, rng, explore)
         if network.spec.discrete:
             logits = _masked(policy, legal)
-            gumbel = rng.gumbel(size=logits.shape) if explore else np.zeros(logits.shape)
+            gumbel = gumbel_noise(rng, logits.shape) if explore else np.zeros(logits.shape)
             found = search(model.expand, logits, value, gumbel, config.mcts, config.gamma)
             candidates = np.empty((*logits.shape, 0), np.float32)
             action = found.action
@@ -91,8 +92,7 @@ class _LatentModel:
         explore: bool,
     ) -> None:
         self.network, self.settings, self.rng, self.explore = network, config.model, rng, explore
-        self.widening = config.mcts.std_magnification if explore else 1.0
-        self.sampled = config.mcts.num_sampled_actions
+        self.mcts = config.mcts
         self.roots = len(roots)
         size = self.roots * (config.mcts.num_simulations + 1)
         self.latents = roots.new_empty((size, *roots.shape[1:]))
@@ -102,9 +102,9 @@ class _LatentModel:
             self.prefix = roots.new_zeros(size)
 
     def draw_candidates(self, policy: Tensor) -> Tensor:
-        noise = self._noise(self.sampled)
-        noise[:, self.settings.policy_action_num :] *= self.widening
-        self.candidates = self._sample(policy[:, None], noise)  # [roots, candidates, action size]
+        """[roots, candidates, action size]"""
+        wide_from = self.settings.policy_action_num if self.explore else None
+        self.candidates = self._sample(policy[:, None], self.mcts.num_sampled_actions, wide_from)
         return self.candidates
 
     def expand(self, wave: Wave) -> Expansion:
@@ -140,11 +140,18 @@ class _LatentModel:
             return self.candidates[parent, network.tensor(wave.action)]
         # An edge is expanded once, so its action can be drawn now, and leaves need no policy.
         policy = network.policy(network.trunk(before)).unflatten(0, (self.roots, -1))
-        return self._sample(policy, self._noise(policy.shape[1])).flatten(0, 1)
+        return self._sample(policy, policy.shape[1]).flatten(0, 1)
 
-    def _noise(self, each: int) -> Array:
+    def _sample(self, policy: Tensor, each: int, wide_from: int | None = None) -> Tensor:
         shape = (self.roots if self.explore else 1, each, self.network.spec.action_size)
-        return self.rng.standard_normal(shape, np.float32)
-
-    def _sample(self, policy: Tensor, noise: Array) -> Tensor:
-        return gaussian.sample(policy, self.network.tensor(noise), self.settings.min_std)
+        noise = self.network.tensor(self.rng.standard_normal(shape, np.float32))
+        mean, std = gaussian.parameters(policy, self.settings.min_std)
+        reach = self.mcts.max_reach or math.inf
+        actions = gaussian.sample(mean, std.clamp(max=reach), noise)
+        if wide_from is not None:
+            # Far out, the tanh maps every draw to a bound, and the policy could never come back.
+            std = (std * self.mcts.std_magnification).clamp(max=reach)
+            actions[:, wide_from:] = gaussian.sample(
+                mean.clamp(-reach, reach), std, noise[:, wide_from:]
+            )
+        return actions

@@ -32,6 +32,10 @@ class Outcome(NamedTuple):
     visits: Array  # [roots, actions]
 
 
+def gumbel_noise(rng: np.random.Generator, shape: tuple[int, ...]) -> Array:
+    return -np.log(rng.standard_exponential(shape))  # several times faster than `rng.gumbel`
+
+
 def search(
     expand: Callable[[Wave], Expansion],
     logits: Array,  # [roots, actions], -inf where illegal

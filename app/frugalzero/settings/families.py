@@ -31,6 +31,7 @@ _PAPER = {
     "priority.priority_prob_alpha": 1.0,
     "data.total_transitions": 100_000,
     "data.trajectory_size": 100,
+    "mcts.max_reach": None,
     "reanalyze.max_age": 200,
     "model.projector": True,
     "model.value_prefix": False,

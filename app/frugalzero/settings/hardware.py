@@ -1,23 +1,24 @@
 """What this machine offers. Torch is imported only where there may be a GPU."""
 
+import os
 import platform
 import shutil
 from functools import cache
 from pathlib import Path
 from typing import Any
 
-import psutil
+_LINUX = platform.system() == "Linux"
 
 
 def cores() -> int:
     """The cores that this process may use."""
-    process = psutil.Process()
-    return len(process.cpu_affinity()) if psutil.LINUX else psutil.cpu_count() or 1
+    return len(os.sched_getaffinity(0)) if _LINUX else os.cpu_count() or 1
 
 
 def memory() -> int:
     """The bytes that this process may use: the machine's, or its container's limit."""
-    total, limit = psutil.virtual_memory().total, Path("/sys/fs/cgroup/memory.max")
+    total = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
+    limit = Path("/sys/fs/cgroup/memory.max")
     text = limit.read_text().strip() if limit.exists() else "max"
     return total if text == "max" else min(total, int(text))
 
@@ -33,7 +34,7 @@ def gpus() -> tuple[str, ...]:
 
 @cache
 def _processor() -> dict[str, str]:
-    if not psutil.LINUX:
+    if not _LINUX:
         return {}
     fields = (line.partition(":") for line in Path("/proc/cpuinfo").read_text().splitlines())
     return {name.strip(): value.strip() for name, _, value in fields}

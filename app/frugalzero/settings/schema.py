@@ -175,6 +175,11 @@ class MctsSettings:
     num_top_actions: int = count(AUTO, "Root candidates. `auto`: by the family and actions.")
     num_sampled_actions: int = count(AUTO, "Continuous actions drawn at the root.")
     std_magnification: float = key(3.0, "Widens the exploring candidates' spread.", above=0)
+    max_reach: float | None = key(
+        1.0,
+        "Before the tanh, caps every candidate's spread and the exploring ones' mean; null: no cap.",
+        above=0,
+    )
     c_visit: float = amount(50.0, "Offset of the visit count in the scale of Q.")
     c_scale: float = amount(0.1, "Scale of Q against the logits.")
     value_minmax_delta: float = key(0.01, "Least range over which Q is normalised.", above=0)

@@ -1,0 +1,44 @@
+"""`python -m benchmarks [group ...]` prints a table, and adds its figures to results/bench.json."""
+
+import argparse
+import json
+from pathlib import Path
+
+from benchmarks import replay, runs, search, transport, update
+from frugalzero.runtime.compute import computing
+from frugalzero.settings import hardware
+
+GROUPS = {
+    "mctx": search.beside_mctx,
+    "search": search.beside_the_model,
+    "update": update.beside_eager,
+    "replay": replay.growth,
+    "atari_replay": replay.atari,
+    "transport": transport.beside_a_file,
+    "start": runs.start_up,
+    "pace": runs.pace,
+    "memory": runs.memory,
+}
+RESULTS = Path(__file__).parents[1] / "results" / "bench.json"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("groups", nargs="*", help=f"of {', '.join(GROUPS)}; by default all")
+    chosen = parser.parse_args().groups
+    if unknown := set(chosen) - set(GROUPS):
+        parser.error(f"unknown: {', '.join(unknown)}")
+    figures = json.loads(RESULTS.read_text()) if chosen and RESULTS.exists() else {}
+    RESULTS.parent.mkdir(exist_ok=True)
+    print("{processor}, {cores} cores".format(**hardware.describe()))
+    print(f"{'name':<36}{'figure':>10}  {'target':<25}detail")
+    with computing(1, "cpu"):
+        for group in chosen or GROUPS:
+            for name, value, target, detail in GROUPS[group]():
+                print(f"{name:<36}{value:>10.4g}  {target:<25}{detail}", flush=True)
+                figures[name] = value
+                RESULTS.write_text(json.dumps(figures, indent=1) + "\n")
+
+
+if __name__ == "__main__":
+    main()

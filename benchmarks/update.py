@@ -1,0 +1,57 @@
+"""Updates a second, beside plain eager float32 and beside the core's best matrix product."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any
+
+import torch
+from torch.utils.flop_counter import FlopCounterMode
+
+from benchmarks.timing import Figure, rates
+from benchmarks.workloads import CARTPOLE, SMALL_PONG, WALKER, filled_replay, preset
+from frugalzero.learning.learner import Learner
+from frugalzero.settings.resolve import resolve
+from frugalzero.spec import Spec
+
+EAGER = {"train.compile": False, "train.precision": "float32"}
+PRESETS = {
+    "dmc_state": WALKER,
+    "atari_cpu": SMALL_PONG,
+    "dmc_state_cpu": WALKER,
+    "cartpole": CARTPOLE,
+}
+TARGETED = ("dmc_state", "atari_cpu")
+
+
+def updating(values: dict[str, Any], spec: Spec) -> Callable[[], object]:
+    config = resolve(values | {"data.buffer_size": 1000}, spec)
+    batch = filled_replay(config, spec).sample(config.train.batch_size)
+    return partial(Learner(config, spec, config.device).update, batch)
+
+
+def _products() -> list[Callable[[], object]]:
+    """1536 x 256 x 256, in each way that torch offers."""
+    left, right = torch.randn(1536, 256), torch.randn(256, 256)
+    halves = left.bfloat16(), right.bfloat16()
+    products = [partial(torch.mm, left, right), partial(torch.mm, *halves)]
+    if torch.backends.mkldnn.is_available():
+        products.append(partial(torch.nn.functional.linear, left.to_mkldnn(), right.to_mkldnn()))
+    return products
+
+
+def beside_eager() -> Iterator[Figure]:
+    peak = max(rates(*_products(), repeats=3)) * 2 * 1536 * 256 * 256 / 1e9
+    yield Figure("best_product_gflops", peak)
+    ratios = {}
+    for name, spec in PRESETS.items():
+        values = preset(name) | {"device": "cpu"}
+        ours, eager = updating(values, spec), updating(values | EAGER, spec)
+        with FlopCounterMode(display=False) as counter:
+            eager()
+        tuned, plain = rates(ours, eager)
+        ratios[name], gflops = tuned / plain, tuned * counter.get_total_flops() / 1e9
+        yield Figure(f"updates_per_second_{name}", tuned, "", f"eager float32: {plain:.3g}")
+        target = ">= 0.5 without bfloat16" if name in TARGETED else ""
+        yield Figure(f"update_share_of_peak_{name}", gflops / peak, target, f"{gflops:.0f} GFLOP/s")
+    lowest = min(ratios[name] for name in TARGETED)
+    yield Figure("update_vs_eager", lowest, ">= 2", f"the lower of {' and '.join(TARGETED)}")
