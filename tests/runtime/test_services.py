@@ -11,7 +11,7 @@ from frugalzero.runtime.scratch import private_ray_environment, scratch_folder
 
 def test_the_replay_serves_other_processes_and_a_remote_trainer_resumes_exactly(network):
     with scratch_folder() as scratch:
-        extra = {"PYTHONPATH": os.extraep.join([str(ROOT), str(ROOT / "tests")])}
+        extra = {"PYTHONPATH": os.pathsep.join([str(ROOT), str(ROOT / "tests")])}
         extra["RAY_debug_dump_period_milliseconds"] = "200"
         check = subprocess.Popen(
             [

@@ -177,7 +177,7 @@ class MctsSettings:
     std_magnification: float = key(3.0, "Widens the exploring candidates' spread.", above=0)
     max_reach: float | None = key(
         1.0,
-        "Before the tanh, caps every candidate's spread and the exploring ones' mean; null: no cap.",
+        "Before the tanh, caps each candidate's spread and an exploring one's mean; null: no cap.",
         above=0,
     )
     c_visit: float = amount(50.0, "Offset of the visit count in the scale of Q.")
