@@ -8,7 +8,7 @@ run: .venv/.base
 	$(BIN)/python main.py exp_config=cartpole
 
 test: lint opengl
-	$(BIN)/python -m pytest
+	$(BIN)/python -m pytest -n 2 --dist loadfile --no-loadscope-reorder
 
 lint: .venv/.full
 	$(BIN)/ruff check .

@@ -10,6 +10,11 @@ settings.load_profile("seeded")
 torch.set_num_threads(1)
 
 
+def pytest_collection_modifyitems(items):
+    """The slowest file goes first, so that the rest can run beside it."""
+    items.sort(key=lambda item: item.path.name != "test_ray.py")
+
+
 @pytest.fixture
 def network():
     with closing(Network()) as network:

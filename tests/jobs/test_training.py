@@ -2,6 +2,7 @@
 
 import json
 import re
+import socket
 
 import numpy as np
 import pytest
@@ -145,6 +146,15 @@ def test_a_diverging_run_fails_before_it_saves_anything_that_is_not_finite(tmp_p
 def test_a_range_that_clamps_is_named(tmp_path, capsys):
     train(tmp_path, model__value_support__range=[-3, 3], **COUNTING)
     assert capsys.readouterr().out.count("model.value_support.range ([-3.0, 3.0])") == 1
+
+
+def test_a_cluster_that_does_not_answer_is_refused(tmp_path):
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        address = f"127.0.0.1:{closed.getsockname()[1]}"
+        with pytest.raises(Refused, match=r"ray\.address=.* does not answer"):
+            train(tmp_path / "run", ray__single_process=False, ray__address=address)
+    assert not (tmp_path / "run").exists()
 
 
 def test_a_run_that_cannot_fit_in_memory_says_so_at_once(tmp_path, monkeypatch):

@@ -18,6 +18,13 @@ def test_sixteen_workers_make_progress_on_one_core(tmp_path, launch):
     assert "data_15" in run.roles()
 
 
+def test_a_small_dev_shm_is_enough(tmp_path, launch):
+    mount = 'mount -t tmpfs -o size=16m tmpfs /dev/shm && exec "$@"'
+    prefix = ["unshare", "--map-root-user", "--mount", "sh", "-c", mount, "sh"]
+    run = launch(tmp_path / "run", small(tmp_path / "run"), prefix=prefix)
+    assert run.end() == 0, run.output
+
+
 def test_two_runs_started_together_do_not_meet(tmp_path, launch):
     values = small(None, ddp__world_size=2)
     runs = [

@@ -183,6 +183,6 @@ def test_sarsa_shortens_its_steps_with_age(make):
 
 def test_statistics_do_not_depend_on_how_the_data_was_shipped():
     found = Statistics.empty(2).including(counted([0, 3])).including(counted([-4, 0, 0], start=2))
-    assert found.mean.tolist() == [0, 3]
-    assert found.variance == pytest.approx([0, 2])
+    assert found.mean.tolist() == [0, 2.5]
+    assert found.variance == pytest.approx([0, 35 / 12])
     assert (found.typical_reward, found.largest_reward) == (pytest.approx(12.5**0.5), 4)

@@ -1,6 +1,7 @@
 """Whole runs under Ray. Each start takes a while, so each test checks several things."""
 
 import os
+import re
 import shutil
 import signal
 from contextlib import suppress
@@ -18,6 +19,11 @@ LOOPBACK = {"0100007F", "0000000000000000FFFF00000100007F", "0000000000000000000
 QUICK_WATCHDOG = {"watchdog__timeout": 6}
 
 
+def in_shared_memory():
+    """Less the files of joblib, whose test may be running beside this one."""
+    return {path for path in Path("/dev/shm").iterdir() if not re.search("loky|joblib", path.name)}
+
+
 def totals(folder):
     return [summary(folder)[name] for name in ("status", "transitions", "updates")]
 
@@ -25,7 +31,7 @@ def totals(folder):
 def test_spawned_ranks_train_privately_under_awkward_paths(tmp_path, launch, network):
     temporary, folder = (tmp_path / f"{name} with a space ".ljust(120, "x") for name in "ts")
     temporary.mkdir()
-    shared, scratch = set(Path("/dev/shm").iterdir()), set(Path("/tmp").glob("frugalzero-*"))
+    shared = in_shared_memory()
     values = small(folder, ddp__world_size=2, data__total_transitions=403, wandb__mode="offline")
     run = launch(folder, values, environment={"TMPDIR": str(temporary)}, cwd=temporary)
     run.until(lambda: run.updates() and run.role("trainer_1"))
@@ -33,17 +39,17 @@ def test_spawned_ranks_train_privately_under_awkward_paths(tmp_path, launch, net
     assert run.role("trainer_1").ppid() == run.role("watchdog").pid
     for name in ("replay", "storage"):
         assert "libtorch" not in Path(f"/proc/{run.role(name).pid}/maps").read_text()
-    own_scratch = set(Path("/tmp").glob("frugalzero-*")) - scratch
+    scratch = Path(run.role("watchdog").environ()["HOME"])
+    assert (scratch / "ray_bootstrap_config.yaml").exists()
     assert run.end() == 0, run.output
     assert totals(folder) == ["finished", 403, 100]
     assert [row["updates"] for row in rows(folder, "loss/total")] == list(range(10, 101, 10))
     assert len(read_wandb_runs(folder)) == 1
     assert frugalzero.load_agent(folder).act([0, 0, 0, 0]) in (0, 1)
     assert {f"{role}.log" for role in run.roles()} <= {p.name for p in (folder / "logs").iterdir()}
-    assert [path for path in temporary.rglob("*") if path.is_file()] == []
-    assert own_scratch
-    assert not any(path.exists() for path in own_scratch)
-    assert set(Path("/dev/shm").iterdir()) <= shared
+    assert list(temporary.iterdir()) == []
+    assert not scratch.exists()
+    assert in_shared_memory() <= shared
     if listening is None:
         pytest.skip("all else held, but the network can be checked only in a namespace")
     assert len(listening) > 5

@@ -82,6 +82,52 @@ def test_every_root_gets_its_simulations_on_legal_actions_whatever_the_batch(see
             assert np.array_equal(one[0], many[root])
 
 
+def by_the_book(table, state, visits):
+    """The mean return of a node below the root after so many visits, without any shortcut."""
+
+    def new(state):
+        value = float(np.float32(table["value"][state]))
+        return {"state": state, "value": value, "mean": value, "count": 1, "children": {}}
+
+    def visit(node):
+        state, children = node["state"], node["children"]
+        logits, reward = (np.float64(np.float32(table[k][state])) for k in ("logits", "reward"))
+        counts = np.array(
+            [children[a]["count"] if a in children else 0 for a in range(len(logits))]
+        )
+        q = np.full(len(logits), node["value"])
+        if seen := list(children):
+            found = [reward[a] + 0.997 * children[a]["mean"] for a in seen]
+            q = (q + counts.sum() * np.average(found, weights=np.exp(logits[seen]))) / node["count"]
+            q[seen] = found
+        scores = np.exp(logits + (50 + counts.max()) * 0.1 * (q - q.min()) / max(np.ptp(q), 0.01))
+        action = np.argmax(scores / scores.sum() - counts / node["count"])
+        if action in children:
+            gain = visit(children[action])
+        else:
+            children[action] = new(table["next_state"][state][action])
+            gain = children[action]["value"]
+        gain = reward[action] + 0.997 * gain
+        node["count"] += 1
+        node["mean"] += (gain - node["mean"]) / node["count"]
+        return gain
+
+    node = new(state)
+    for _ in range(visits - 1):
+        visit(node)
+    return node["mean"]
+
+
+@given(st.integers(0, 2**32), st.integers(2, 4), st.sampled_from([(1, 0), (0.002, 40)]))
+def test_the_walk_below_the_root_follows_the_formula(seed, actions, rewards):
+    """Also where all of a node's actions are worth nearly the same, far from its own value."""
+    (spread, offset), table = rewards, random_table(np.random.default_rng(seed), actions)
+    table |= {"reward": table["reward"] * spread + offset, "value": table["value"] * spread}
+    found, _ = run(table, [np.arange(actions) == 0], np.zeros((1, actions)), 25, 2)
+    below = table["reward"][0, 0] + 0.997 * by_the_book(table, table["next_state"][0, 0], 25)
+    assert found.value[0] == pytest.approx((table["value"][0] + 25 * below) / 26, abs=1e-4)
+
+
 def test_ties_go_to_the_lowest_index():
     table = {
         name: np.zeros_like(x) for name, x in random_table(np.random.default_rng(0), 6).items()

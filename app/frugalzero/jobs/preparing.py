@@ -2,6 +2,7 @@
 
 import json
 import secrets
+import socket
 import time
 from collections.abc import Callable
 from contextlib import ExitStack
@@ -25,6 +26,7 @@ from frugalzero.settings.resolve import HARDWARE_KEYS, env_settings, resolve
 from frugalzero.settings.schema import AUTO, Config
 
 _IDENTITY = "checkpoints/run.json"
+_SECONDS_TO_CONNECT = 10
 _BYTES_IN_A_PROCESS = 300_000_000
 _FIXED = (
     "agent_name",
@@ -71,6 +73,7 @@ def prepare(
             fitting.check_starting_weights(config, found.codec, config.train.load_model_path)
         reanalyzers = _reanalyzers(config)
         _check_memory(config, found, reanalyzers)
+        _check_cluster(config)
 
         if folder is None:
             parent = config.save_path or f"results/{config.env.env}/{file_name(config.env.game)}"
@@ -159,6 +162,20 @@ def _reanalyzers(config: Config) -> int:
         return 1
     asked = config.actors.batch_worker
     return asked if config.ray.address else min(asked, max(2, hardware.cores()))
+
+
+def _check_cluster(config: Config) -> None:
+    """Ray itself would try for minutes."""
+    address = config.ray.address
+    if address in (None, "auto") or config.ray.single_process:
+        return
+    host, _, port = str(address).rpartition(":")
+    if "/" in host or not (host and port.isdigit() and int(port) < 65536):
+        raise Refused(f"ray.address={address} must be auto or the head's host:port.")
+    try:
+        socket.create_connection((host.strip("[]"), int(port)), _SECONDS_TO_CONNECT).close()
+    except OSError as error:
+        raise Refused(f"ray.address={address} does not answer ({error}). Is Ray running?") from None
 
 
 def _check_memory(config: Config, found: Probe, reanalyzers: int) -> None:

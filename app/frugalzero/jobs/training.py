@@ -6,7 +6,7 @@ import shlex
 import signal
 import time
 from contextlib import ExitStack, suppress
-from importlib import metadata
+from importlib import import_module, metadata
 from typing import Any
 
 from frugalzero.errors import Interrupted, JobError, RunFailed
@@ -18,7 +18,6 @@ from frugalzero.outputs.folder import write_whole
 from frugalzero.outputs.progress import Progress
 from frugalzero.outputs.wandb_log import WandbLog
 from frugalzero.roles.monitor import News
-from frugalzero.runtime import launcher, single
 from frugalzero.settings import hardware
 from frugalzero.settings.given import Given
 
@@ -85,7 +84,9 @@ class _Run:
                 self.say(line)
             try:
                 self.running = True
-                (single if config.ray.single_process else launcher).run(self.setup, self)
+                # Imported only when used: the single process brings Numba with it.
+                runtime = "single" if config.ray.single_process else "launcher"
+                import_module(f"frugalzero.runtime.{runtime}").run(self.setup, self)
             except JobError as caught:
                 error = caught
             finally:

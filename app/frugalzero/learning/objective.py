@@ -53,7 +53,7 @@ class Objective(nn.Module):
     def forward(self, batch: Batch, noise: Noise) -> Loss:
         """`batch.weight` must already be normalised."""
         half = self.config.train.precision == "bfloat16"
-        with torch.autocast(batch.weight.device.type, torch.bfloat16, enabled=half):
+        with torch.autocast(batch.weight.device.type, torch.bfloat16, half, cache_enabled=False):
             return self._loss(batch, noise)
 
     def _loss(self, batch: Batch, noise: Noise) -> Loss:

@@ -20,13 +20,7 @@ def build(settings: ModelSettings, spec: Spec, n_stack: int) -> layers.Parts:
         norm = nn.BatchNorm1d if settings.use_bn else None
         return layers.mlp([inputs, *hidden, outputs], Activation, norm, settings.init_zero)
 
-    projector, predictor = layers.projection(
-        settings,
-        size,
-        (settings.proj_hid_shape, settings.proj_shape),
-        (settings.pred_hid_shape, settings.pred_shape),
-        nn.LayerNorm,
-    )
+    projector, predictor = layers.vector_projection(settings)
     return layers.Parts(
         representation=_Representation(settings, spec, n_stack),
         action_embedding=layers.action_embedding(spec, settings.act_embed_shape),

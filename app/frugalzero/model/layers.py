@@ -66,6 +66,12 @@ def projection(
     )
 
 
+def vector_projection(settings: ModelSettings) -> tuple[nn.Module, nn.Module]:
+    outer = settings.proj_hid_shape, settings.proj_shape
+    inner = settings.pred_hid_shape, settings.pred_shape
+    return projection(settings, settings.hidden_shape, outer, inner, nn.LayerNorm)
+
+
 class Residual(nn.Module):
     """A pre-norm residual MLP block."""
 
@@ -83,7 +89,7 @@ class OnlyPart(nn.Sequential):
 
     def forward(self, input: dict[str, Tensor]) -> Tensor:
         (part,) = input.values()
-        out: Tensor = super().forward(part)
+        out: Tensor = super().forward(part)  # type: ignore[no-untyped-call]
         return out
 
 

@@ -30,10 +30,12 @@ class Network(nn.Module):
     def __init__(self, config: Config, spec: Spec) -> None:
         super().__init__()
         self.spec, self.settings, self.gamma = spec, config.model, config.gamma
+        family = FAMILIES[config.agent_name].network
+        # Channels-last pays in a deep stack of wide convolutions. A shallow one loses by it.
+        self._layout = torch.channels_last if family == "pixel" else torch.contiguous_format
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(seed_for(config.env.base_seed, "weights"))
-            build = _BUILDERS[FAMILIES[config.agent_name].network]
-            parts = build(config.model, spec, config.env.n_stack)
+            parts = _BUILDERS[family](config.model, spec, config.env.n_stack)
         self.representation, self.action_embedding = parts.representation, parts.action_embedding
         self.dynamics, self.reward = parts.dynamics, parts.reward
         self.trunk, self.value, self.policy = parts.trunk, parts.value, parts.policy
@@ -45,7 +47,7 @@ class Network(nn.Module):
         self.register_buffer("reward_scale", torch.ones(()))
         self.register_buffer("calibrated", torch.tensor(False))
         self.calibrate(typical=1.0, largest=1.0)
-        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.to(memory_format=self._layout)  # type: ignore[call-overload]
 
     def calibrate(self, typical: float, largest: float) -> None:
         """Choose the scale and the ranges that the settings leave open, from reward sizes.
@@ -78,7 +80,7 @@ class Network(nn.Module):
                 x = (x - self.vector_mean) / self.vector_std
                 x = x.clamp(-_LARGEST_DEVIATION, _LARGEST_DEVIATION).flatten(1)
             else:
-                x = x.flatten(1, 2).contiguous(memory_format=torch.channels_last)
+                x = x.flatten(1, 2).contiguous(memory_format=self._layout)
             if part.kind == "image":  # the largest tensor of all, so it is written only once
                 gain = 1.0 if brightness is None else brightness.view(-1, 1, 1, 1)
                 x = x.float().mul_(gain / 255)

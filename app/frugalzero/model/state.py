@@ -20,13 +20,7 @@ def build(settings: ModelSettings, spec: Spec, n_stack: int) -> layers.Parts:
         norm = nn.BatchNorm1d if settings.use_bn else None
         return layers.mlp([inputs, *hidden, outputs], nn.ReLU, norm, settings.init_zero)
 
-    projector, predictor = layers.projection(
-        settings,
-        size,
-        (settings.proj_hid_shape, settings.proj_shape),
-        (settings.pred_hid_shape, settings.pred_shape),
-        nn.LayerNorm,
-    )
+    projector, predictor = layers.vector_projection(settings)
     return layers.Parts(
         representation=layers.OnlyPart(
             nn.Linear(spec.vector_size * n_stack, size),

@@ -28,9 +28,10 @@ class Statistics:
 
     def including(self, shipment: Shipment) -> "Statistics":
         reward = shipment.reward.astype(np.float64)
-        vectors = shipment.observation.get("vector", np.zeros((len(reward), 0))).astype(np.float64)
-        count = self.count + len(reward)
-        share = len(reward) / count
+        seen = [each["vector"] for each in (shipment.first, shipment.observation) if len(self.mean)]
+        vectors = np.concatenate(seen, dtype=np.float64) if seen else np.zeros((1, 0))
+        count = self.count + len(vectors)
+        share = len(vectors) / count
         shift = vectors.mean(0) - self.mean
         return Statistics(
             count,

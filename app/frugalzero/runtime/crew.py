@@ -19,6 +19,7 @@ from frugalzero.runtime.services import ReplayActor, StorageActor
 from frugalzero.runtime.worker import Assignment, Failure, WorkerActor, work_spawned
 from frugalzero.settings import hardware
 
+_SECONDS_TO_CLOSE = 3.0
 _BYTES_FOR_WEIGHTS = 400_000_000  # in the object store; only what is used takes memory
 
 
@@ -108,6 +109,12 @@ class Crew:
                 except EOFError:
                     failures[name] = died(name)
         return {name: failure for name, failure in failures.items() if failure}
+
+    def let_environments_close(self) -> None:
+        """A data worker closes its environments when it hears that the run is over."""
+        calls = [call for call, name in self._calls.items() if name.kind == "data"]
+        if calls:
+            ray.wait(calls, num_returns=len(calls), timeout=_SECONDS_TO_CLOSE)
 
     def dismiss(self) -> None:
         for actor in self._actors.values():

@@ -20,6 +20,8 @@ from frugalzero.runtime.driver import Driver
 from frugalzero.runtime.processes import end_session
 from frugalzero.runtime.scratch import private_ray_environment, scratch_folder
 
+# Not `-m`: Ray would put the folder of the main module on the path of every worker.
+_SUPERVISE = "from frugalzero.runtime.supervisor import main; main()"
 _GLANCE_SECONDS = 0.2
 _SECONDS_TO_LEAVE = 15.0  # for the supervisor to take its actors off a cluster
 
@@ -30,7 +32,7 @@ def run(setup: Setup, driver: Driver) -> None:
         ours, theirs = socket.socketpair()
         with theirs:
             supervisor = subprocess.Popen(
-                [sys.executable, "-P", "-m", "frugalzero.runtime.supervisor", str(theirs.fileno())],
+                [sys.executable, "-P", "-c", _SUPERVISE, str(theirs.fileno())],
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,
@@ -55,7 +57,7 @@ def run(setup: Setup, driver: Driver) -> None:
 
 def _environment(setup: Setup, scratch: Path) -> dict[str, str]:
     environment = os.environ | {
-        "PYTHONPATH": os.pathsep.join(str(Path(entry).absolute()) for entry in sys.path[1:]),
+        "PYTHONPATH": os.pathsep.join(str(Path(entry).absolute()) for entry in sys.path),
         "RAY_USAGE_STATS_ENABLED": "0",
         "OPENBLAS_NUM_THREADS": "1",  # each role sets torch's threads, and needs no other pool
     }
@@ -63,6 +65,8 @@ def _environment(setup: Setup, scratch: Path) -> dict[str, str]:
         return environment  # the cluster keeps its owner's token and addresses
     for name in ("RAY_ADDRESS", "RAY_AUTH_TOKEN"):
         environment.pop(name, None)
+    if not setup.config.train.compile:  # DDP alone would leave an empty cache folder behind
+        environment["TORCHINDUCTOR_CACHE_DIR"] = str(scratch)
     return environment | private_ray_environment(scratch)
 
 

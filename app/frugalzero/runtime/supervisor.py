@@ -88,6 +88,7 @@ class Supervisor:
                 hung = {name: how for name, how in hung.items() if name == STORAGE}
             failures = {name: Failure(f"{name} {how}.", True) for name, how in hung.items()}
             self._act(crew, failures | crew.ended(), stopping)
+        crew.let_environments_close()
         if self.failure:
             raise RunFailed(self.failure)
 
@@ -157,7 +158,3 @@ def main() -> None:
         ending = RunFailed(describe_failure(WATCHDOG, error))
     supervisor.tell("end", ending)
     listener.join()
-
-
-if __name__ == "__main__":
-    main()

@@ -1,6 +1,7 @@
 """The loop of a trainer rank or a worker under Ray: take a grant, do it, hand in the result."""
 
 import os
+import signal
 import time
 from contextlib import closing
 from typing import Any, NamedTuple
@@ -62,6 +63,10 @@ def work_spawned(assignment: Assignment, address: str, namespace: str, pipe: Any
 
 def _work(name: Name, life: int, setup: Setup, place: Place, home: str | None) -> None:
     heartbeat, config = Heartbeat(name, life, home), setup.config
+    # SIGTERM is the driver's business. Unlike the blocked signal that we were born with, a handler
+    # does not pass to an environment's own subprocesses, which must stay able to be terminated.
+    signal.signal(signal.SIGTERM, lambda *_: None)
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, {signal.SIGTERM})
     storage = connect(STORAGE, config.watchdog.startup_timeout)
     replay = ReplayClient(connect(REPLAY, config.watchdog.startup_timeout), setup.chunk)
     heartbeat.start(storage)

@@ -72,8 +72,9 @@ def _completed(nodes: Array, index: int, actions: int, rules: Array) -> tuple[fl
         children += 1
         at = child.sibling
     mixed = (node.value + (node.visits - 1) * weighted / priors) / node.visits
-    if children < actions:
-        low, high = min(low, mixed), max(high, mixed)
+    if children == actions:
+        mixed = high  # no action takes it; but callers measure from it, so it must be in range
+    low, high = min(low, mixed), max(high, mixed)
     return mixed, (rule.c_visit + most) * rule.c_scale / max(high - low, rule.delta)
 
 

@@ -52,7 +52,6 @@ _PIXELS = {
 _DMC = {
     "env.env": "DMC",
     "env.game": "cartpole_swingup",
-    "env.n_skip": 2,
     "mcts.num_simulations": 32,
     "model.reward_support.range": (-2.0, 2.0),
     "model.value_support.range": (-299.0, 299.0),
@@ -60,7 +59,6 @@ _DMC = {
 _ATARI = {
     "env.env": "Atari",
     "env.game": "Pong",
-    "env.n_skip": 4,
     "env.clip_reward": True,
     "env.episodic": True,
     "env.max_episode_steps": 3000,

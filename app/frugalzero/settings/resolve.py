@@ -13,6 +13,7 @@ from frugalzero.spec import Spec
 
 HARDWARE_KEYS = ("device", "threads", "train.precision", "train.compile")
 ENDLESS_EPISODE_CAP = 1000
+_FRAME_SKIPS = {"Gym": 1, "DMC": 2, "Atari": 4}
 
 
 def with_defaults(given: Mapping[str, Any]) -> dict[str, Any]:
@@ -25,11 +26,13 @@ def with_defaults(given: Mapping[str, Any]) -> dict[str, Any]:
         values["env.factory"] = f"{Path(file).expanduser().absolute()}:{function}"
         values["env.game"] = given.get("env.game", AUTO)
         _fill(values, {"env.game": Path(file).stem})
-    _fill(values, {"env.game": "CartPole-v1"})
+    _fill(values, {"env.game": "CartPole-v1", "env.n_skip": _FRAME_SKIPS[values["env.env"]]})
     folder = values["env.import_path"]
     if folder == AUTO:
         folder = "." if ":" in values["env.game"] else None
-    values["env.import_path"] = folder and str(Path(folder).absolute())
+    values["env.import_path"] = folder
+    for name in ("env.import_path", "train.load_model_path"):  # workers may be in other folders
+        values[name] = values[name] and str(Path(values[name]).absolute())
     return values
 
 
@@ -55,7 +58,9 @@ def resolve(given: Mapping[str, Any], spec: Spec, episode_limit: int | None = No
             "model.value_prefix": spec.has("image"),
             "model.reward_support.transformed": atari,
             "model.value_support.transformed": atari,
-            "eval.max_episode_steps": episode_limit or ENDLESS_EPISODE_CAP,
+            "eval.max_episode_steps": episode_limit
+            or values["env.max_episode_steps"]
+            or ENDLESS_EPISODE_CAP,
         },
     )
     _fill_search(values, spec)
@@ -97,11 +102,12 @@ def _fill_search(values: dict[str, Any], spec: Spec) -> None:
 def _fill_hardware(values: dict[str, Any], spec: Spec) -> None:
     _fill(values, {"device": "cuda" if hardware.gpus() else "cpu"})
     on_gpu = values["device"] != "cpu"
-    # The compact network's products on vectors are too small to share out or to convert.
-    large = values["agent_name"] != "compact_agent" or spec.has("image")
+    # The compact network's products on vectors are too small to share out.
+    paper = values["agent_name"] != "compact_agent"
+    large = paper or spec.has("image")
     ranks = values["ddp.world_size"] * values["ddp.training_size"]
     trainer_cores = hardware.cores() // 2  # the rest are for the workers, or for other runs
-    halve = (on_gpu or large) and hardware.native_bfloat16("cuda" if on_gpu else "cpu")
+    halve = (on_gpu or paper) and hardware.native_bfloat16("cuda" if on_gpu else "cpu")
     _fill(
         values,
         {

@@ -54,7 +54,7 @@ class EnvSettings:
         AUTO, "Folder in which the module of `module:Id` is sought. `auto`: the working folder."
     )
     base_seed: int = amount(0, "Every random stream of the run derives from it.")
-    n_skip: int = count(1, "Frames for which an action is held.")
+    n_skip: int = count(AUTO, "Frames for which an action is held. `auto`: Gym 1, DMC 2, Atari 4.")
     n_stack: int = count(AUTO, "Observations that the model sees. `auto`: 4 with images, else 1.")
     max_episode_steps: int | None = count(
         None, "Truncates training episodes: frames for DMC, else transitions."
@@ -301,7 +301,7 @@ class EvalSettings:
     max_episode_steps: int = count(
         AUTO,
         "Transitions after which an evaluation episode is cut off. "
-        "`auto`: the environment's own limit, or else 1,000.",
+        "`auto`: the environment's own limit, else `env.max_episode_steps`, else 1,000.",
     )
     model_path: str | None = key(None, "Run folder or agent file for `mode=eval`.")
     save_path: str | None = key(None, "Where `mode=eval` writes; null: `eval/` beside the agent.")
