@@ -118,11 +118,13 @@ def by_the_book(table, state, visits):
     return node["mean"]
 
 
-@given(st.integers(0, 2**32), st.integers(2, 4), st.sampled_from([(1, 0), (0.002, 40)]))
-def test_the_walk_below_the_root_follows_the_formula(seed, actions, rewards):
-    """Also where all of a node's actions are worth nearly the same, far from its own value."""
-    (spread, offset), table = rewards, random_table(np.random.default_rng(seed), actions)
-    table |= {"reward": table["reward"] * spread + offset, "value": table["value"] * spread}
+@given(st.integers(0, 2**32), st.integers(2, 4), st.booleans())
+def test_the_walk_below_the_root_follows_the_formula(seed, actions, close):
+    table = random_table(np.random.default_rng(seed), actions)
+    if close:  # a node whose actions are worth nearly the same, and far less than it expected
+        table |= {"reward": table["reward"] / 100, "value": np.array([0, 50, 0, 0, 0, 0])}
+        table["next_state"] = np.maximum(2, table["next_state"])
+        table["next_state"][0] = 1
     found, _ = run(table, [np.arange(actions) == 0], np.zeros((1, actions)), 25, 2)
     below = table["reward"][0, 0] + 0.997 * by_the_book(table, table["next_state"][0, 0], 25)
     assert found.value[0] == pytest.approx((table["value"][0] + 25 * below) / 26, abs=1e-4)

@@ -24,7 +24,7 @@ class AgentFile(NamedTuple):
 
 
 def write(path: Path, weights: dict[str, Array], config: Config, spaces: str) -> None:
-    settings = json.dumps(flatten(config) | {"save_path": None, "resume": None})
+    settings = json.dumps(flatten(config))
     metadata = {"format_version": str(FORMAT), "config": settings, "spaces": spaces}
     write_whole(path, safetensors.numpy.save(weights, metadata))
 

@@ -27,7 +27,7 @@ _Dumper.add_representer(tuple, _Dumper.inline)
 
 def dump_config(config: Config) -> str:
     """As `exp_config`, the text repeats the experiment in a new folder."""
-    return dump_values(flatten(config) | {"save_path": None, "resume": None})
+    return dump_values(flatten(config))
 
 
 def dump_values(values: Mapping[str, Any]) -> str:

@@ -407,5 +407,5 @@ def assemble(group: type[Group], values: Mapping[str, Any], prefix: str = "") ->
 
 
 def flatten(config: Config) -> dict[str, Any]:
-    """The values by dotted key."""
-    return {name: attrgetter(name)(config) for name in KEYS}
+    """The values by dotted key, without those that say where this run is kept."""
+    return {name: attrgetter(name)(config) for name in KEYS} | {"save_path": None, "resume": None}
