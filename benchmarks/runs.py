@@ -67,10 +67,10 @@ def start_up() -> Iterator[Figure]:
 
 def pace() -> Iterator[Figure]:
     """A slice from the middle of a `dmc_state_cpu` run: its searches for 25,000 transitions."""
-    usual = [*DMC, "data.total_transitions=2000", "train.training_steps=750"]
+    usual = [*DMC, "data.total_transitions=2000", "train.training_steps=1000"]
     usual.append(f"reanalyze.searches_per_update={25_000 / 600}")
-    per_batch = [*DMC, "data.total_transitions=1130", "train.training_steps=100"]
-    per_batch += ["log.log_interval=20", f"reanalyze.searches_per_update={6 * 128}"]
+    per_batch = [*DMC, "data.total_transitions=1100", "train.training_steps=100"]
+    per_batch += ["log.log_interval=20", f"reanalyze.searches_per_update={6 * 96}"]
     rounds = [(run(*usual), run(*usual, SINGLE), run(*per_batch)) for _ in range(REPEATS)]
     ray, single, authors = (
         median(r.updates_per_second for r in runs) for runs in zip(*rounds, strict=True)

@@ -7,7 +7,6 @@ Hydra's grammar rejects many paths, and it knows neither the experiment file nor
 import os
 import shutil
 import sys
-import tempfile
 import traceback
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -20,6 +19,7 @@ from hydra.errors import HydraException, MissingConfigException
 from omegaconf import DictConfig
 
 from frugalzero.errors import Interrupted, JobError, Refused
+from frugalzero.runtime.scratch import scratch_folder
 from frugalzero.settings import sweeping
 from frugalzero.settings.dumping import dump_values, nested
 from frugalzero.settings.given import Given
@@ -74,7 +74,7 @@ def _read_single(overrides: dict[str, str]) -> Given:
 
 
 def _run_job(given: Given, number: int | None) -> float | None:
-    from frugalzero.jobs import run_job  # imports torch, which a refusal should not wait for
+    from frugalzero.jobs import run_job  # a refusal should not wait for this import
 
     return run_job(given, number)
 
@@ -104,17 +104,17 @@ def _sweep(overrides: dict[str, str], hydras: list[str], optimizing: bool) -> No
             print(f"Some jobs will fail: {refusal}", file=sys.stderr)
 
     # Hydra always writes to its sweep folder, so it gets one that we remove.
-    with tempfile.TemporaryDirectory(prefix="frugalzero-sweep-") as scratch:
-        state = SweepState(Path(scratch))
+    with scratch_folder() as scratch:
+        state = SweepState(scratch)
         arguments = [
             "--multirun",
-            f"hydra.sweep.dir={QuotedString(scratch, Quote.single).with_quotes()}",
+            f"hydra.sweep.dir={QuotedString(str(scratch), Quote.single).with_quotes()}",
             *hydras,
             *(sweeping.to_hydra(name, text) for name, text in swept.items()),
         ]
         with state.supervising():
             _run_hydra(arguments, lambda: _run_sweep_job(fixed, state, optimizing))
-            if save_path and (results := Path(scratch, _OPTUNA_RESULTS)).exists():
+            if save_path and (results := scratch / _OPTUNA_RESULTS).exists():
                 Path(save_path).mkdir(parents=True, exist_ok=True)
                 shutil.copy(results, save_path)
 
@@ -159,7 +159,7 @@ def _run_hydra(arguments: list[str], job: Callable[[], float | None]) -> None:
         if isinstance(error, MissingConfigException):
             cause = (
                 f"Hydra has no {error.missing_cfg_file}, only {', '.join(error.options or ())}. "
-                "For optuna and joblib: pip install 'frugalzero[sweep]'."
+                'For optuna and joblib, in a clone: pip install ".[sweep]"'
             )
         raise Refused(cause) from None
     finally:

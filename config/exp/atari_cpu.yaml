@@ -2,7 +2,6 @@
 env:
   env: Atari
   game: Pong
-  n_skip: 4
   gray_scale: true
   obs_shape: [1, 64, 64]
   clip_reward: true
