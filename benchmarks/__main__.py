@@ -12,6 +12,7 @@ GROUPS = {
     "mctx": search.beside_mctx,
     "search": search.beside_the_model,
     "update": update.beside_eager,
+    "ranks": update.by_rank,
     "replay": replay.growth,
     "atari_replay": replay.atari,
     "transport": transport.beside_a_file,

@@ -55,3 +55,12 @@ def beside_eager() -> Iterator[Figure]:
         yield Figure(f"update_share_of_peak_{name}", gflops / peak, target, f"{gflops:.0f} GFLOP/s")
     lowest = min(ratios[name] for name in TARGETED)
     yield Figure("update_vs_eager", lowest, ">= 2", f"the lower of {' and '.join(TARGETED)}")
+
+
+def by_rank() -> Iterator[Figure]:
+    """What one of several ranks computes, without the exchange of gradients."""
+    sizes = (256, 64, 8)
+    values = preset("dmc_state") | {"device": "cpu"}
+    updates = (updating(values | {"train.batch_size": size}, WALKER) for size in sizes)
+    for size, rate in zip(sizes, rates(*updates, repeats=3), strict=True):
+        yield Figure(f"dmc_state_update_ms_batch_{size}", 1000 / rate)
