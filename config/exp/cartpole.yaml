@@ -2,14 +2,14 @@
 env:
   game: CartPole-v1
 rl:
-  # A cart that drifts fails hundreds of steps later, so the value must see that far.
-  discount: 0.997
-  td_steps: 50
+  # Long TD targets alone value the replay's old actions, and can leave the cart drifting.
+  imagined_weight: 0.5
 data:
   total_transitions: 10000
 reanalyze:
   max_age: 300
 train:
   eval_interval: 250
-  eval_n_episode: 20
+  # Scores swing, and fewer episodes let a lucky snapshot end the run.
+  eval_n_episode: 32
   stop_score: 500

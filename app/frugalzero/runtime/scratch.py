@@ -57,6 +57,7 @@ def private_ray_environment(scratch: Path) -> dict[str, str]:
         "RAY_AUTH_TOKEN_PATH": str(scratch / "token"),
         "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # on any system, this means loopback only
         "RAY_ACCEL_ENV_VAR_OVERRIDE_ON_ZERO": "0",  # we hand out the GPUs ourselves
+        "RAY_worker_niceness": "0",  # at Ray's 15, any other busy program starves the run
         "RAY_task_events_report_interval_ms": "0",  # a record of every call, which nobody reads
         "RAY_enable_metrics_collection": "0",
         "RAY_memory_monitor_refresh_ms": "0",
