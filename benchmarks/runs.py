@@ -67,7 +67,7 @@ def start_up() -> Iterator[Figure]:
 
 def pace() -> Iterator[Figure]:
     """A slice from the middle of a `dmc_state_cpu` run: its searches for 25,000 transitions."""
-    usual = [*DMC, "data.total_transitions=2000", "train.training_steps=1000"]
+    usual = [*DMC, "data.total_transitions=1600", "train.training_steps=600"]
     usual.append(f"reanalyze.searches_per_update={25_000 / 600}")
     per_batch = [*DMC, "data.total_transitions=1100", "train.training_steps=100"]
     per_batch += ["log.log_interval=20", f"reanalyze.searches_per_update={6 * 96}"]

@@ -49,26 +49,27 @@ def test_the_defaults_learn(tmp_path, name):
     assert alone(tmp_path / name, values) >= least
 
 
-def test_pendulum_over_five_seeds(tmp_path):
+def over_seeds(folder, preset, seeds):
     def score(seed):
-        return alone(
-            tmp_path / f"pendulum_{seed}", {"exp_config": "pendulum", "env.base_seed": seed}
-        )
+        return alone(folder / f"{preset}_{seed}", {"exp_config": preset, "env.base_seed": seed})
 
     with ThreadPoolExecutor(2) as pool:
-        assert fmean(pool.map(score, range(5))) >= -200
+        return list(pool.map(score, seeds))
+
+
+def test_pendulum_over_five_seeds(tmp_path):
+    assert fmean(over_seeds(tmp_path, "pendulum", range(5))) >= -200
+
+
+def test_cartpole_on_nine_of_ten_seeds(tmp_path):
+    """The seeds below 10 served to choose the preset."""
+    assert sum(score >= 475 for score in over_seeds(tmp_path, "cartpole", range(10, 20))) >= 9
 
 
 def cartpole(launch, folder, values, **options):
     run = launch(folder, {"exp_config": "cartpole", "save_path": folder} | values, **options)
     assert run.end(900) == 0, run.output
     return shown(folder.name, folder)
-
-
-def test_cartpole_on_nine_of_ten_seeds(tmp_path, launch):
-    """The seconds that each took are printed; three minutes on 2 cores is the aim."""
-    runs = [cartpole(launch, tmp_path / f"cartpole_{n}", {"env.base_seed": n}) for n in range(10)]
-    assert sum(run["final_score"] >= 475 for run in runs) >= 9
 
 
 LAYOUTS = {
