@@ -5,15 +5,12 @@ data:
   total_transitions: 10000
 reanalyze:
   max_age: 300
-# With the defaults' quicker learning, about one seed in five settles for a cart that drifts off.
-optimizer:
-  lr: 1e-3
-priority:
-  priority_prob_alpha: 1
+# Long TD targets alone keep valuing the replay's old, poor actions, and some seeds then settle for
+# a cart that drifts off. The imagined step and the search value know the present policy.
+rl:
+  imagined_weight: 0.5
 train:
-  batch_size: 128
-  centre_consistency: false
-  consistency_coeff: 20
+  value_target: max
   eval_interval: 250
   # Scores swing, and fewer episodes let a lucky snapshot end the run.
   eval_n_episode: 32

@@ -62,8 +62,8 @@ def test_pendulum_over_five_seeds(tmp_path):
 
 
 def test_cartpole_on_nine_of_ten_seeds(tmp_path):
-    """The seeds below 10 served to choose the preset."""
-    assert sum(score >= 475 for score in over_seeds(tmp_path, "cartpole", range(10, 20))) >= 9
+    """The seeds below 20 served to choose the preset."""
+    assert sum(score >= 475 for score in over_seeds(tmp_path, "cartpole", range(20, 30))) >= 9
 
 
 def cartpole(launch, folder, values, **options):
