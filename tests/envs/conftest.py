@@ -17,7 +17,7 @@ def settings():
         values = {
             each.name: KEYS[f"env.{each.name}"].default for each in dataclasses.fields(EnvSettings)
         }
-        values |= {"game": "mine", "import_path": None, "n_stack": 1}
+        values |= {"game": "mine", "import_path": None, "n_stack": 1, "n_skip": 1}
         if toy:
             values["factory"] = f"{toy_envs.__file__}:{toy}"
         return EnvSettings(**values | given)
