@@ -16,6 +16,11 @@ from frugalzero.spec import Array, Observation, Spec
 _FIRST_TICKET = 2.0**52  # tickets count down, so the largest marks the oldest targets
 
 
+def _finite(targets: Targets) -> Targets:
+    """Diverging weights can still be finite when what they predict no longer is."""
+    return map_arrays(lambda array: np.nan_to_num(array, posinf=0, neginf=0), targets)
+
+
 class Replay:
     """A ring of transitions, each known by its id: the number of those added before it.
 
@@ -87,7 +92,7 @@ class Replay:
                 shipment.terminated,
                 shipment.legal,
                 shipment.action,
-                *shipment.targets,
+                *_finite(shipment.targets),
             ),
             strict=True,
         ):
@@ -203,8 +208,8 @@ class Replay:
         return Roots(self._ids(slots), self.frames.read(rows), self.legal[slots])
 
     def write_targets(self, ids: Array, targets: Targets, update: int) -> None:
-        kept = self._in_use(ids) & np.isfinite(targets.value)
+        kept = self._in_use(ids)
         slots = ids[kept] % self.capacity
-        for column, new in zip(self.targets, targets, strict=True):
+        for column, new in zip(self.targets, _finite(targets), strict=True):
             column[slots] = new[kept]
         self.target_update[slots] = update
