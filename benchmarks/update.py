@@ -13,7 +13,7 @@ from frugalzero.learning.learner import Learner
 from frugalzero.settings.resolve import resolve
 from frugalzero.spec import Spec
 
-EAGER = {"train.compile": False, "train.precision": "float32"}
+EAGER = {"fused": False, "train.compile": False, "train.precision": "float32"}
 PRESETS = {
     "dmc_state": WALKER,
     "atari_cpu": SMALL_PONG,

@@ -4,7 +4,7 @@ import torch
 from support import CONTINUOUS, DISCRETE, configure
 
 from frugalzero.model.network import Network
-from frugalzero.search.planner import Planner, _LatentModel
+from frugalzero.search.planner import Planner
 from frugalzero.search.tree import Wave
 
 
@@ -59,12 +59,11 @@ def test_search_reads_the_value_prefix_as_training_writes_it():
     planner = planner_for(DISCRETE, model__value_prefix=True, model__lstm_horizon_len=3)
     network, actions = planner.network, np.array([0, 2, 1, 1, 0, 2, 1])
     latents = [network.represent({"vector": torch.ones(1, 1, 2)})]
-    model = _LatentModel(network, latents[0], planner.config, None, explore=False)
+    planner.latents.plant({"vector": np.ones((1, 1, 2), np.float32)}, 8)
     rewards = []
     for depth, action in enumerate(actions[:, None], 1):
-        rewards += list(
-            model.expand(Wave(depth, np.array([depth - 1]), action, np.array([depth]))).reward
-        )
+        wave = Wave(depth, np.array([depth - 1]), action, np.array([depth]))
+        rewards += list(planner.latents.expand(wave, action).reward)
         latents.append(network.dynamics(latents[-1], network.embed(torch.tensor(action))))
     prefixes = network.reward_support.decode(network.reward(torch.stack(latents[1:])))[:, 0]
     sums = np.concatenate([np.cumsum(rewards[start : start + 3]) for start in (0, 3, 6)])

@@ -8,6 +8,8 @@ import numpy as np
 import torch
 from torch import Tensor, distributed
 
+from frugalzero.fused.network import fuses
+from frugalzero.fused.objective import FusedObjective
 from frugalzero.learning.objective import METRICS, Loss, Noise, Objective
 from frugalzero.learning.optimizer import Optimizer
 from frugalzero.model.network import Network, Weights, to_array
@@ -39,9 +41,11 @@ class Learner:
         lagging = [copy.deepcopy(self.target)] if config.train.target_lag else []
         self._copies = [self.network, *lagging, self.target]
         self._calibrated = False
-        self.optimizer = Optimizer(list(self.network.parameters()), config)
         self._running = [b for name, b in self.network.named_buffers() if ".running_" in name]
-        objective = Objective(self.network, self.target, config, shared=rank is not None)
+        plain = not config.train.compile and config.train.precision == "float32"
+        kind = FusedObjective if plain and fuses(self.network, config) else Objective
+        objective = kind(self.network, self.target, config, shared=rank is not None)
+        self.optimizer = Optimizer(list(objective.parameters()), config)
         on_gpu = self.network.reward_scale.is_cuda
         if config.train.compile:
             mode = "reduce-overhead" if on_gpu else None  # CUDA graphs
@@ -115,8 +119,12 @@ class Learner:
         roles = ("online", "lagging", "target") if len(self._copies) == 3 else ("online", "target")
         for role, network in zip(roles, self._copies, strict=True):
             yield from network.state_dict(prefix=f"{role}.").items()
+        names = [name for name, _ in self.network.named_parameters()]
         for kind, tensors in self.optimizer.state.items():
-            for (name, _), tensor in zip(self.network.named_parameters(), tensors, strict=True):
+            if len(tensors) == 1:  # the fused objective's, which is stored as any other
+                (joined,) = tensors
+                tensors = self.network.split(joined) if joined.dim() else [joined] * len(names)
+            for name, tensor in zip(names, tensors, strict=True):
                 yield f"{kind}.{name}", tensor
 
     def state(self) -> Weights:

@@ -25,7 +25,7 @@ METRICS = (
     "targets/clamped_reward",
     "targets/age",
 )
-_SHORT = 1e-4  # a squared length under which a vector has no direction worth matching
+SHORT = 1e-4  # a squared length under which a vector has no direction worth matching
 
 
 class Noise(NamedTuple):
@@ -138,7 +138,7 @@ class Objective(nn.Module):
                 distributed.all_reduce(centre)
                 centre = centre / distributed.get_world_size()
             seen, guess = seen - centre, guess - centre
-        lengths = (guess.square().sum(1) + _SHORT) * (seen.square().sum(1) + _SHORT)
+        lengths = (guess.square().sum(1) + SHORT) * (seen.square().sum(1) + SHORT)
         cosine: Tensor = (guess * seen).sum(1) * lengths.rsqrt()
         return -cosine.view(steps, -1)
 

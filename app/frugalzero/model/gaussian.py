@@ -6,8 +6,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-LIMIT = 0.999
-_HALF_LOG_TAU = 0.5 * math.log(math.tau)
+HALF_LOG_TAU = 0.5 * math.log(math.tau)
 
 
 def parameters(policy: Tensor, min_std: float) -> tuple[Tensor, Tensor]:
@@ -20,10 +19,6 @@ def mode(policy: Tensor) -> Tensor:
     return parameters(policy, 0.0)[0].tanh()
 
 
-def sample(mean: Tensor, std: Tensor, noise: Tensor) -> Tensor:
-    return torch.addcmul(mean, std, noise).tanh().clamp(-LIMIT, LIMIT)
-
-
 def negative_log_likelihood(mean: Tensor, std: Tensor, actions: Tensor, weights: Tensor) -> Tensor:
     """Of `actions` [..., candidates, size] under `weights` [..., candidates] that sum to 1.
 
@@ -34,11 +29,11 @@ def negative_log_likelihood(mean: Tensor, std: Tensor, actions: Tensor, weights:
     centre = (weights * unsquashed).sum(-2)
     variance = (weights * (unsquashed - centre[..., None, :]).square()).sum(-2)
     distance = (variance + (mean - centre).square()) / std.square()
-    return (0.5 * distance + std.log() + _HALF_LOG_TAU).sum(-1)
+    return (0.5 * distance + std.log() + HALF_LOG_TAU).sum(-1)
 
 
 def entropy(mean: Tensor, std: Tensor, noise: Tensor) -> Tensor:
     """Estimated from one reparameterised sample."""
     drawn = torch.addcmul(mean, std, noise)
     log_slope = 2 * (math.log(2) - drawn - functional.softplus(-2 * drawn))
-    return (std.log() + log_slope + (_HALF_LOG_TAU + 0.5)).sum(-1)
+    return (std.log() + log_slope + (HALF_LOG_TAU + 0.5)).sum(-1)

@@ -16,7 +16,7 @@ from frugalzero.spec import Array, Spec
 Weights = dict[str, Array]
 
 _BUILDERS = {"compact": compact.build, "state": state.build, "pixel": pixel.build}
-_LARGEST_DEVIATION = 10.0  # for a feature that has hardly varied so far
+LARGEST_DEVIATION = 10.0  # for a feature that has hardly varied so far
 # Arrays in Ray's shared memory are read-only, and we only read them.
 warnings.filterwarnings("ignore", "The given NumPy array is not writable")
 
@@ -78,7 +78,7 @@ class Network(nn.Module):
             x = stacks[part.name]
             if part.kind == "vector":
                 x = (x - self.vector_mean) / self.vector_std
-                x = x.clamp(-_LARGEST_DEVIATION, _LARGEST_DEVIATION).flatten(1)
+                x = x.clamp(-LARGEST_DEVIATION, LARGEST_DEVIATION).flatten(1)
             else:
                 x = x.flatten(1, 2).contiguous(memory_format=self._layout)
             if part.kind == "image":  # the largest tensor of all, so it is written only once
@@ -101,6 +101,12 @@ class Network(nn.Module):
         if self.reward_scale.is_cuda:
             tensor = tensor.pin_memory()
         return tensor.to(self.reward_scale.device, non_blocking=True)
+
+    def split(self, joined: Tensor) -> list[Tensor]:
+        """Views, one for each parameter, of a vector with a number for each weight."""
+        shapes = [parameter.shape for parameter in self.parameters()]
+        parts = joined.split([shape.numel() for shape in shapes])
+        return [part.view(shape) for part, shape in zip(parts, shapes, strict=True)]
 
     def weights(self) -> Weights:
         return {name: to_array(tensor) for name, tensor in self.state_dict().items()}

@@ -3,7 +3,7 @@
 import ctypes
 import platform
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 
 _M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4  # options of glibc's mallopt
 
@@ -14,6 +14,15 @@ def _keep_freed_memory(keep: bool) -> None:
         mallopt = ctypes.CDLL(None).mallopt
         mallopt(_M_MMAP_MAX, 0 if keep else 65536)
         mallopt(_M_TRIM_THRESHOLD, 2**31 - 1 if keep else 64 << 20)
+
+
+def _one_blas_thread() -> AbstractContextManager[object]:
+    """NumPy would share the fused network's small products among all cores, and lose by it."""
+    from threadpoolctl import ThreadpoolController
+
+    limit: AbstractContextManager[object]
+    limit = ThreadpoolController().select(internal_api="openblas").limit(limits=1)
+    return limit
 
 
 @contextmanager
@@ -27,7 +36,8 @@ def computing(threads: int, device: str) -> Iterator[None]:
     if ":" in device:
         torch.cuda.set_device(device)
     try:
-        yield
+        with _one_blas_thread() if device == "cpu" else nullcontext():
+            yield
     finally:
         _keep_freed_memory(False)
         torch.set_flush_denormal(False)

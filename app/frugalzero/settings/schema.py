@@ -180,6 +180,7 @@ class MctsSettings:
         "Before the tanh, caps each candidate's spread and an exploring one's mean; null: no cap.",
         above=0,
     )
+    mean_candidate: bool = key(False, "In evaluation, one candidate is the policy's mean.")
     c_visit: float = amount(50.0, "Offset of the visit count in the scale of Q.")
     c_scale: float = amount(0.1, "Scale of Q against the logits.")
     value_minmax_delta: float = key(0.01, "Least range over which Q is normalised.", above=0)
@@ -348,6 +349,11 @@ class Config:
     tag: str = key("run", "A label for the run.")
     device: str = key(AUTO, "`cpu`, `cuda` or `cuda:N`. `auto`: a GPU if there is one.")
     threads: int = count(AUTO, "Torch threads of each trainer rank. `auto`: by cores and network.")
+    fused: bool = key(
+        True,
+        "Compute the network with NumPy and Numba in place of torch, where that can be done; "
+        "see the page on performance.",
+    )
 
     @property
     def gamma(self) -> float:

@@ -1,0 +1,216 @@
+"""`learning.objective` and its targets as one operation, which finds its gradient as it goes.
+
+Rows are ordered by position, then by window: [positions * batch, ...].
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, distributed, nn
+
+from frugalzero.fused import kernels
+from frugalzero.fused.layers import Tape, back, view
+from frugalzero.fused.network import FusedNetwork, odds
+from frugalzero.learning.objective import SHORT, Loss, Noise
+from frugalzero.model import sampling
+from frugalzero.model.gaussian import HALF_LOG_TAU
+from frugalzero.model.network import Network
+from frugalzero.replay.records import Batch, map_arrays
+from frugalzero.settings.schema import Config
+from frugalzero.spec import Array, Observation
+
+
+class _KnownGradient(torch.autograd.Function):
+    """Hands the gradient to autograd, so that DDP and the optimizer see nothing unusual."""
+
+    @staticmethod
+    def forward(context: Any, weights: Tensor, total: Array, gradient: Array) -> Tensor:
+        context.gradient = gradient
+        return torch.from_numpy(total)
+
+    @staticmethod
+    def backward(context: Any, *outer: Tensor) -> tuple[Tensor, None, None]:
+        return torch.from_numpy(context.gradient * outer[0].numpy()), None, None
+
+
+def _rows(array: Array) -> Array:
+    """From [batch, positions, ...]."""
+    return array.swapaxes(0, 1).reshape(-1, *array.shape[2:])
+
+
+class FusedObjective(nn.Module):
+    """Its one parameter holds all those of the network, which become views of it."""
+
+    def __init__(
+        self, network: Network, target: Network, config: Config, shared: bool = False
+    ) -> None:
+        super().__init__()
+        self.config, self.shared = config, shared
+        self.weights = nn.Parameter(nn.utils.parameters_to_vector(network.parameters()))
+        nn.utils.vector_to_parameters(self.weights.detach(), network.parameters())
+        self._gradient = np.zeros(len(self.weights), np.float32)
+        self._online, self._target = FusedNetwork(network), FusedNetwork(target)
+        parts = network.split(torch.from_numpy(self._gradient))
+        self._online.gradients.update(zip(network.parameters(), map(view, parts), strict=True))
+
+    def forward(self, batch: Batch, noise: Noise) -> Loss:
+        self._gradient.fill(0)
+        with np.errstate(all="ignore"):  # the learner skips an update that is not finite
+            errors, metrics = self._loss(map_arrays(Tensor.numpy, batch), noise.action.numpy())
+        total = _KnownGradient.apply(self.weights, metrics[0, ...], self._gradient)
+        return Loss(total, torch.from_numpy(errors), torch.from_numpy(metrics))
+
+    def _loss(self, batch: Batch, noise: Array) -> tuple[Array, Array]:
+        network, train, steps = self._online, self.config.train, self.config.rl.unroll_steps
+        size = len(batch.weight)
+        here = self._stacks(batch, np.arange(steps + 1)[:, None])
+        value_target = self._value_targets(batch, here)
+        reward_target = _rows(batch.reward) * network.reward_scale
+        real, absorbed = _rows(batch.real), _rows(batch.absorbed)
+        known = real | absorbed
+        weight = np.tile(batch.weight / (steps * size), steps + 1)
+        real_weight, known_weight = real * weight, known * weight
+
+        embedding: Tape = []
+        unroll: list[Tape] = [[] for _ in range(steps + 1)]
+        actions = network.embed(_rows(batch.action), embedding).reshape(steps, size, -1)
+        unrolled = [network.represent({k: part[:size] for k, part in here.items()}, unroll[0])]
+        for action, tape in zip(actions, unroll[1:], strict=True):
+            unrolled.append(network.dynamics(unrolled[-1], action, tape))
+        latents = np.concatenate(unrolled)
+
+        tape = []
+        logits = network.value(latents, tape)
+        errors = np.abs(network.value_support.decode(logits[:size]) - value_target[:size])
+        value, gradient, value_clamped = network.value_support.cross_entropy(
+            logits, value_target, 0.5 * train.value_loss_coeff * known_weight
+        )
+        of_latents = back(tape, gradient)
+
+        tape = []
+        logits = network.reward(latents[size:], tape)
+        reward_errors = np.abs(network.reward_support.decode(logits[:size]) - reward_target[:size])
+        reward, gradient, reward_clamped = network.reward_support.cross_entropy(
+            logits, reward_target, train.reward_loss_coeff * known_weight[:-size]
+        )
+        of_latents[size:] += back(tape, gradient)
+
+        tape = []
+        output = network.policy(latents, tape)
+        fit = self._categorical if network.spec.discrete else self._gaussian
+        policy, entropy, gradient = fit(output, batch, noise)
+        of_latents += back(tape, gradient * real_weight[:, None])
+
+        followed = real_weight[:-size] * ~absorbed[size:]
+        seen = network.represent({k: part[size:] for k, part in here.items()})
+        consistency = self._consistency(latents[size:], seen, followed, of_latents[size:])
+
+        self._back_through_time(unroll, embedding, of_latents.reshape(steps + 1, size, -1))
+        terms = [
+            reward @ known_weight[:-size],
+            0.5 * (value @ known_weight),
+            policy @ real_weight,
+            consistency @ followed,
+        ]
+        total = (
+            train.reward_loss_coeff * terms[0]
+            + train.value_loss_coeff * terms[1]
+            + train.policy_loss_coeff * terms[2]
+            + train.consistency_coeff * terms[3]
+        )
+        if not network.spec.discrete:
+            total -= train.entropy_coeff * (entropy @ real_weight)
+        metrics = [
+            total,
+            *terms,
+            entropy[:size].sum() / size,
+            errors.sum() / size / network.reward_scale,
+            reward_errors.sum() / size / network.reward_scale,
+            np.count_nonzero(value_clamped & known) / np.count_nonzero(known),
+            np.count_nonzero(reward_clamped & known[:-size]) / np.count_nonzero(known[:-size]),
+            batch.target_age.sum() / size,
+        ]
+        return errors, np.array(metrics, np.float32)
+
+    def _back_through_time(self, unroll: list[Tape], embedding: Tape, of_latents: Array) -> None:
+        width, of_actions = of_latents.shape[2], []
+        for step in range(len(unroll) - 1, 0, -1):
+            joined = back(unroll[step], 0.5 * of_latents[step])
+            of_latents[step - 1] += joined[:, :width]
+            of_actions.append(joined[:, width:])
+        back(unroll[0], of_latents[0])
+        back(embedding, np.concatenate(of_actions[::-1]))
+
+    def _stacks(self, batch: Batch, starts: Array) -> Observation:
+        """Those that begin at `starts`, which broadcasts to [positions, batch]."""
+        ((name, frames),) = batch.frames.items()
+        first = starts + frames.shape[1] * np.arange(len(frames))
+        rows = first.reshape(-1, 1) + np.arange(self.config.env.n_stack)
+        return {name: frames.reshape(-1, frames.shape[2]).take(rows, 0)}
+
+    def _value_targets(self, batch: Batch, here: Observation) -> Array:
+        target, config, real = self._target, self.config, _rows(batch.real)
+        search = _rows(batch.targets.value) * target.reward_scale
+        if config.train.value_target == "search":
+            return np.where(real, search, 0)
+        later = target.predict_value(target.represent(self._stacks(batch, batch.bootstrap_at.T)))
+        td = _rows(batch.td_return) * target.reward_scale + _rows(batch.td_discount) * later
+        if config.rl.imagined_weight:
+            latent = target.represent(here)
+            action = sampling.favourite(target.policy(latent, None), target.spec.discrete)
+            after = target.dynamics(latent, target.embed(action))
+            imagined = target.predict_reward(after) + config.gamma * target.predict_value(after)
+            td += config.rl.imagined_weight * (imagined - td)
+        if config.train.value_target == "max":
+            td = np.maximum(td, search)
+        use_search = np.tile(batch.use_search, config.rl.unroll_steps + 1)
+        return np.where(real, np.where(use_search, search, td), 0)
+
+    def _consistency(self, guess: Array, seen: Array, weight: Array, gradient: Array) -> Array:
+        centre, losses = np.zeros(seen.shape[1], np.float32), np.empty_like(weight)
+        if self.config.train.centre_consistency:
+            kernels.sum_rows(seen, centre)
+            centre /= len(seen)
+            if self.shared:
+                distributed.all_reduce(torch.from_numpy(centre))
+                centre /= distributed.get_world_size()
+        weight = weight * self.config.train.consistency_coeff
+        kernels.negative_cosine(guess, seen, centre, SHORT, weight, losses, gradient)
+        return losses
+
+    def _categorical(self, logits: Array, batch: Batch, _: Array) -> tuple[Array, Array, Array]:
+        """Each row's loss, its entropy, and the gradient of its part of the total."""
+        wanted, policy = _rows(batch.targets.policy), odds(logits)
+        ones = np.ones((logits.shape[1], 1), np.float32)  # NumPy is slow to sum short rows
+        total = policy @ ones
+        policy /= total
+        logits -= np.log(total)
+        gradient = self.config.train.policy_loss_coeff * (policy * (wanted @ ones) - wanted)
+        return -((wanted * logits) @ ones)[:, 0], -((policy * logits) @ ones)[:, 0], gradient
+
+    def _gaussian(self, output: Array, batch: Batch, noise: Array) -> tuple[Array, Array, Array]:
+        """As `_categorical`."""
+        train, min_std, targets = self.config.train, self.config.model.min_std, batch.targets
+        weights, actions = _rows(targets.policy)[:, None], _rows(targets.candidates)
+        if train.policy_target == "paper" and actions.shape[2] > 1:
+            chosen = _rows(targets.chosen)[:, None, None]
+            weights = (chosen == np.arange(actions.shape[1])).astype(np.float32)
+        unsquashed = 0.5 * np.log((1 + actions) / (1 - actions))
+        centre, square = (weights @ unsquashed)[:, 0], (weights @ unsquashed**2)[:, 0]
+
+        mean, std = sampling.parameters(output, min_std)
+        noise, log_std, inverse = noise.reshape(mean.shape), np.log(std), 1 / std
+        distance = (square - centre**2 + (mean - centre) ** 2) * inverse**2
+        drawn = mean + std * noise
+        log_slope = 2 * (math.log(2) - drawn - sampling.softplus(-2 * drawn))
+        ones = np.ones(mean.shape[1], np.float32)
+        loss = (0.5 * distance + log_std + HALF_LOG_TAU) @ ones
+        entropy = (log_std + log_slope + (HALF_LOG_TAU + 0.5)) @ ones
+
+        fit, bonus, squeeze = train.policy_loss_coeff, train.entropy_coeff, 2 * np.tanh(drawn)
+        of_mean = fit * (mean - centre) * inverse**2 + bonus * squeeze
+        of_std = (fit * (1 - distance) - bonus) * inverse + bonus * squeeze * noise
+        slopes = 1 - (mean / 5) ** 2, 1 - np.exp(min_std - std)
+        return loss, entropy, np.concatenate([of_mean * slopes[0], of_std * slopes[1]], 1)

@@ -1,0 +1,26 @@
+"""Actions from the policy head's raw output, on the host. `gaussian` has the losses."""
+
+import numpy as np
+
+from frugalzero.spec import Array
+
+LIMIT = 0.999
+
+
+def softplus(x: Array) -> Array:
+    # Several times faster than `np.logaddexp`.
+    return np.asarray(np.maximum(x, 0) + np.log(1 + np.exp(-np.abs(x))))
+
+
+def parameters(policy: Array, min_std: float) -> tuple[Array, Array]:
+    """Mean and spread before the squashing."""
+    size = policy.shape[-1] // 2
+    return 5 * np.tanh(policy[..., :size] / 5), softplus(policy[..., size:] + 1) + min_std
+
+
+def favourite(policy: Array, discrete: bool) -> Array:
+    return np.asarray(policy.argmax(1) if discrete else np.tanh(parameters(policy, 0)[0]))
+
+
+def squash(drawn: Array) -> Array:
+    return np.asarray(np.minimum(np.maximum(np.tanh(drawn), -LIMIT), LIMIT))
