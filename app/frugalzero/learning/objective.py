@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, distributed, nn
 
 from frugalzero.learning import augment
-from frugalzero.learning.targets import reward_targets, stacks_at, value_targets
+from frugalzero.learning.targets import passes, reward_targets, stacks_at, value_targets
 from frugalzero.model import gaussian
 from frugalzero.model.network import Network
 from frugalzero.replay.records import Batch
@@ -116,10 +116,13 @@ class Objective(nn.Module):
 
     def _represent(self, batch: Batch, noise: Noise, begin: int, end: int) -> Tensor:
         """The latents of the real observations at these positions, each augmented on its own."""
-        positions = torch.arange(begin, end, device=batch.weight.device)
+        parts = passes(torch.arange(begin, end, device=batch.weight.device), self.network.spec)
+        return torch.cat([self._encode(batch, noise, positions) for positions in parts])
+
+    def _encode(self, batch: Batch, noise: Noise, positions: Tensor) -> Tensor:
         starts = positions[:, None].expand(-1, len(batch.weight))
         stacks = stacks_at(batch.frames, starts, self.config.env.n_stack)
-        kinds, each = self.config.augmentation, noise.image[begin:end].flatten(0, 1)
+        kinds, each = self.config.augmentation, noise.image[positions].flatten(0, 1)
         images = [part.name for part in self.network.spec.parts if part.kind == "image"]
         if "shift" in kinds:
             stacks |= {name: augment.shift(stacks[name], each[:, :2]) for name in images}

@@ -1,5 +1,7 @@
 """The value and reward targets of a batch: [positions, batch], in the network's scaled units."""
 
+from collections.abc import Sequence
+
 import torch
 from torch import Tensor
 
@@ -7,6 +9,7 @@ from frugalzero.model import gaussian
 from frugalzero.model.network import Network
 from frugalzero.replay.records import Batch
 from frugalzero.settings.schema import Config
+from frugalzero.spec import Spec
 
 
 def stacks_at(frames: dict[str, Tensor], starts: Tensor, n_stack: int) -> dict[str, Tensor]:
@@ -21,6 +24,11 @@ def stacks_at(frames: dict[str, Tensor], starts: Tensor, n_stack: int) -> dict[s
     }
 
 
+def passes(starts: Tensor, spec: Spec) -> Sequence[Tensor]:
+    """Images are encoded a position at a time, which bounds the memory and suits the caches."""
+    return starts.split(1) if spec.has("image") else [starts]
+
+
 def reward_targets(batch: Batch, scale: Tensor, config: Config) -> Tensor:
     reward: Tensor = batch.reward.T * scale
     if not config.model.value_prefix:
@@ -33,14 +41,17 @@ def value_targets(batch: Batch, target: Network, config: Config) -> Tensor:
     search: Tensor = batch.targets.value.T * target.reward_scale
     if config.train.value_target == "search":
         return torch.where(batch.real.T, search, 0)
-    n_stack = config.env.n_stack
-    latent = target.represent(stacks_at(batch.frames, batch.bootstrap_at.T, n_stack))
-    bootstrap = _value(target, latent).view_as(search)
+
+    def latents_at(starts: Tensor) -> Tensor:
+        parts = passes(starts, target.spec)
+        stacks = (stacks_at(batch.frames, part, config.env.n_stack) for part in parts)
+        return torch.cat([target.represent(each) for each in stacks])
+
+    bootstrap = _value(target, latents_at(batch.bootstrap_at.T)).view_as(search)
     td = batch.td_return.T * target.reward_scale + batch.td_discount.T * bootstrap
     if config.rl.imagined_weight:
         here = torch.arange(len(td), device=td.device)[:, None].expand_as(td)
-        latent = target.represent(stacks_at(batch.frames, here, n_stack))
-        imagined = _imagined_step(target, latent, config.gamma).view_as(td)
+        imagined = _imagined_step(target, latents_at(here), config.gamma).view_as(td)
         td = torch.lerp(td, imagined, config.rl.imagined_weight)
     if config.train.value_target == "max":
         td = torch.maximum(td, search)

@@ -120,9 +120,12 @@ class Replay:
         self.queue.set(slots, self.ticket - np.arange(len(slots)))
         self.ticket -= len(slots)
 
+    def _opening(self, ids: Array) -> Array:
+        """Those of these transitions that open an episode."""
+        return np.asarray(ids[self.links["previous"][ids % self.capacity] < 0])
+
     def _first_rows(self, ids: Array) -> Array:
-        links = self.links[ids % self.capacity]
-        return np.asarray(links["first_row"][links["previous"] < 0])
+        return np.asarray(self.links["first_row"][self._opening(ids) % self.capacity])
 
     def _in_use(self, ids: Array) -> Array:
         return np.asarray((ids >= self.oldest) & (self.priority.leaves[ids % self.capacity] > 0))
@@ -131,8 +134,7 @@ class Replay:
         return np.asarray(self.oldest + (slots - self.oldest) % self.capacity)
 
     def write_frames(self, ids: Array, observation: Observation, first: Observation) -> None:
-        slots = ids % self.capacity
-        opening = slots[self.links["previous"][slots] < 0]
+        slots, opening = ids % self.capacity, self._opening(ids) % self.capacity
         self.links["first_row"][opening] = rows = self.frames.allocate(len(opening))
         self.frames.write(slots, observation)
         self.frames.write(rows, first)

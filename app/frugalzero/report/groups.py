@@ -7,7 +7,7 @@ from statistics import fmean
 from typing import Any, TypeVar
 
 from frugalzero.outputs.grouping import experiment
-from frugalzero.report.reference import Published, human_normalised, published
+from frugalzero.report.reference import Published, human_normalised, published_beside
 from frugalzero.report.runs import Run
 from frugalzero.report.statistics import Estimate, averages
 
@@ -60,7 +60,7 @@ class Aggregate:
 def by_game(runs: list[Run]) -> list[Game]:
     games = []
     for (suite, name), same in sorted(_split(runs, lambda run: (run.suite, run.game)).items()):
-        reference = max(map(published, same), key=len)
+        reference = max(map(published_beside, same), key=len)
         games.append(Game(name, suite, _groups(same, _differing(same)), reference))
     return games
 

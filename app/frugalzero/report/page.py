@@ -3,6 +3,7 @@
 import base64
 import hashlib
 import re
+from collections.abc import Sequence
 from datetime import timedelta
 from pathlib import Path
 
@@ -11,7 +12,7 @@ import jinja2
 from frugalzero.errors import Refused
 from frugalzero.report.groups import Game, atari_aggregates, by_game
 from frugalzero.report.reference import human_normalised
-from frugalzero.report.runs import find_runs
+from frugalzero.report.runs import Run, find_runs
 from frugalzero.report.statistics import AVERAGES
 from frugalzero.report.table import runs_csv, scores_csv
 
@@ -24,6 +25,10 @@ def write_report(folder: Path) -> Path:
             f"report.runs={folder} holds no {'readable ' if unreadable else ''}run. "
             "Name a run folder, or a folder above some."
         )
+    return write_page(folder, runs, unreadable)
+
+
+def write_page(folder: Path, runs: list[Run], unreadable: Sequence[str] = ()) -> Path:
     from frugalzero.report.figures import COLOURS, learning_curves  # matplotlib is slow to import
 
     games = by_game(runs)

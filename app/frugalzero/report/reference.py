@@ -17,25 +17,34 @@ class Published:
     source: str
 
 
-def published(run: Run) -> list[Published]:
-    """The scores for the run's task, highest first. All are for DeepMind Control from states."""
-    if run.suite != "DMC" or run.settings.get("env.image_based"):
-        return []
+def published_beside(run: Run) -> list[Published]:
+    from_states = run.suite == "DMC" and not run.settings.get("env.image_based")
+    return published(run.game) if from_states else []
+
+
+def published(task: str) -> list[Published]:
+    """The scores for a DeepMind Control task from states, highest first."""
     scores = [
         Published(row["method"], int(row["frames"]), float(row["score"]), row["source"])
         for row in _table("published_scores.csv")
-        if _bare(row["task"]) == _bare(run.game)
+        if _bare(row["task"]) == _bare(task)
     ]
     return sorted(scores, key=lambda entry: -entry.score)
 
 
 def human_normalised(run: Run) -> float | None:
     """The final score of an Atari 100k game, where random play is 0 and a human 1."""
-    if run.suite == "Atari" and run.final_score is not None:
-        for row in _table("atari_baselines.csv"):
-            if _bare(row["game"]) == _bare(run.game):
-                random, human = float(row["random"]), float(row["human"])
-                return (run.final_score - random) / (human - random)
+    if run.suite != "Atari" or run.final_score is None or not (known := atari_baselines(run.game)):
+        return None
+    random, human = known
+    return (run.final_score - random) / (human - random)
+
+
+def atari_baselines(game: str) -> tuple[float, float] | None:
+    """The scores of random play and of a human."""
+    for row in _table("atari_baselines.csv"):
+        if _bare(row["game"]) == _bare(game):
+            return float(row["random"]), float(row["human"])
     return None
 
 

@@ -11,7 +11,6 @@ from frugalzero.replay.frames import frame_bytes
 from frugalzero.replay.records import Batch, split
 from frugalzero.roles.messages import Arrays
 from frugalzero.roles.setup import Setup
-from frugalzero.spec import Array
 
 _BYTES_IN_A_FILE = 64_000_000
 _TABLE = "replay.safetensors"
@@ -44,7 +43,7 @@ class ReplayServer(Replay):
         for begin in range(saved, self.count, each):
             ids = np.arange(begin, min(begin + each, self.count))
             after, first = self.read_frames(ids)
-            arrays: Arrays = {"ids": ids, "first_ids": ids[self._opens(ids)]}
+            arrays: Arrays = {"ids": ids, "first_ids": self._opening(ids)}
             arrays |= checkpoints.nest("after", after) | checkpoints.nest("first", first)
             name = checkpoints.frames_name(checkpoint, begin)
             files[name] = (ids[-1] + 1, checkpoints.write_arrays(checkpoint / name, arrays))
@@ -61,9 +60,6 @@ class ReplayServer(Replay):
         checksum = checkpoints.write_arrays(checkpoint / _TABLE, arrays, facts)
         self._files = files
         return {name: file[1] for name, file in files.items()} | {_TABLE: checksum}
-
-    def _opens(self, ids: Array) -> Array:
-        return np.asarray(self.links["previous"][ids % self.capacity] < 0)
 
     def _restore(self, checkpoint: Path) -> None:
         table, facts = checkpoints.read_arrays(checkpoint / _TABLE)
