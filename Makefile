@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --disable-pip-version-check --constraint requirements.txt
 
-.PHONY: run test lint learn chaos test-install bench opengl
+.PHONY: run test lint learn chaos test-install bench bench-peers reproduce opengl
 
 run: .venv/.base
 	$(BIN)/python main.py exp_config=cartpole
@@ -27,6 +27,12 @@ test-install: .venv/.full
 
 bench: .venv/.full
 	$(BIN)/python -m benchmarks
+
+bench-peers: .venv/.full
+	$(BIN)/python -m benchmarks lightzero
+
+reproduce: .venv/.full
+	$(BIN)/python -m reproduce
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Python 3.11 or later is needed: make PYTHON=python3.11")'

@@ -4,7 +4,7 @@ import argparse
 import json
 from pathlib import Path
 
-from benchmarks import replay, runs, search, transport, update
+from benchmarks import replay, runs, search, solve, transport, update
 from frugalzero.runtime.compute import computing
 from frugalzero.settings import hardware
 
@@ -20,22 +20,26 @@ GROUPS = {
     "pace": runs.pace,
     "memory": runs.memory,
 }
+ON_REQUEST = {"lightzero": solve.beside_lightzero}
 RESULTS = Path(__file__).parents[1] / "results" / "bench.json"
 
 
 def main() -> None:
+    known = GROUPS | ON_REQUEST
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("groups", nargs="*", help=f"of {', '.join(GROUPS)}; by default all")
+    parser.add_argument(
+        "groups", nargs="*", help=f"of {', '.join(known)}; by default all but the last"
+    )
     chosen = parser.parse_args().groups
-    if unknown := set(chosen) - set(GROUPS):
+    if unknown := set(chosen) - set(known):
         parser.error(f"unknown: {', '.join(unknown)}")
-    figures = json.loads(RESULTS.read_text()) if chosen and RESULTS.exists() else {}
+    figures = json.loads(RESULTS.read_text()) if RESULTS.exists() else {}
     RESULTS.parent.mkdir(exist_ok=True)
     print("{processor}, {cores} cores".format(**hardware.describe()))
     print(f"{'name':<36}{'figure':>10}  {'target':<25}detail")
     with computing(1, "cpu"):
         for group in chosen or GROUPS:
-            for name, value, target, detail in GROUPS[group]():
+            for name, value, target, detail in known[group]():
                 print(f"{name:<36}{value:>10.4g}  {target:<25}{detail}", flush=True)
                 figures[name] = value
                 RESULTS.write_text(json.dumps(figures, indent=1) + "\n")

@@ -33,6 +33,6 @@ def measure() -> Iterator[Figure]:
 
 
 if __name__ == "__main__":
-    with computing(1, "cpu"):
+    with computing(1, resolve(PAPER, PONG).device):
         for figure in measure():
             print(f"{figure.name}: {figure.value:.4g} on {figure.detail}")

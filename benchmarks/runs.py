@@ -14,6 +14,8 @@ from typing import NamedTuple
 import psutil
 
 from benchmarks.timing import Figure
+from benchmarks.workloads import WALKER, preset
+from frugalzero.settings.resolve import resolve
 
 MAIN = Path(__file__).parents[1] / "main.py"
 BRIEF = [
@@ -67,10 +69,15 @@ def start_up() -> Iterator[Figure]:
 
 def pace() -> Iterator[Figure]:
     """A slice from the middle of a `dmc_state_cpu` run: its searches for 25,000 transitions."""
-    usual = [*DMC, "data.total_transitions=1600", "train.training_steps=600"]
-    usual.append(f"reanalyze.searches_per_update={25_000 / 600}")
+    config = resolve(preset("dmc_state_cpu"), WALKER)
+    usual = [*DMC, "data.total_transitions=1800"]
+    usual.append(f"train.training_steps={round(800 * config.train.replay_ratio)}")
+    usual.append(f"reanalyze.searches_per_update={25_000 / config.reanalyze.max_age}")
     per_batch = [*DMC, "data.total_transitions=1100", "train.training_steps=100"]
-    per_batch += ["log.log_interval=20", f"reanalyze.searches_per_update={6 * 96}"]
+    per_batch += [
+        "log.log_interval=20",
+        f"reanalyze.searches_per_update={6 * config.train.batch_size}",
+    ]
     rounds = [(run(*usual), run(*usual, SINGLE), run(*per_batch)) for _ in range(REPEATS)]
     ray, single, authors = (
         median(r.updates_per_second for r in runs) for runs in zip(*rounds, strict=True)
@@ -84,12 +91,12 @@ def pace() -> Iterator[Figure]:
 
 def memory() -> Iterator[Figure]:
     """Short runs under Ray. The rest of a full replay is added, at its measured size."""
-    for preset, frame in (("atari", 3 * 96 * 96), ("atari_cpu", 64 * 64), ("dmc_state_cpu", 0)):
+    for name, frame in (("atari", 3 * 96 * 96), ("atari_cpu", 64 * 64), ("dmc_state_cpu", 0)):
         short = ["data.total_transitions=300", "train.training_steps=2", "train.offline_ratio=0"]
         short += ["reanalyze.searches_per_update=256", "log.log_interval=1", *BRIEF]
-        peak = run(f"exp_config={preset}", *short, watch_memory=True).peak_bytes
+        peak = run(f"exp_config={name}", *short, watch_memory=True).peak_bytes
         full = peak + 1.02 * 100_000 * frame
         detail = (
             f"{peak / 1e9:.1f} GB measured, and the frames of 100,000 transitions" if frame else ""
         )
-        yield Figure(f"peak_gb_{preset}", full / 1e9, "<= 8", detail)
+        yield Figure(f"peak_gb_{name}", full / 1e9, "<= 8", detail)

@@ -30,29 +30,32 @@ def updating(values: dict[str, Any], spec: Spec) -> Callable[[], object]:
 
 
 def _products() -> list[Callable[[], object]]:
-    """1536 x 256 x 256, in each way that torch offers."""
+    """1536 x 256 x 256, in each way that torch and NumPy offer."""
     left, right = torch.randn(1536, 256), torch.randn(256, 256)
     halves = left.bfloat16(), right.bfloat16()
     products = [partial(torch.mm, left, right), partial(torch.mm, *halves)]
+    products.append(partial(left.numpy().dot, right.numpy()))
     if torch.backends.mkldnn.is_available():
         products.append(partial(torch.nn.functional.linear, left.to_mkldnn(), right.to_mkldnn()))
     return products
 
 
 def beside_eager() -> Iterator[Figure]:
-    peak = max(rates(*_products(), repeats=3)) * 2 * 1536 * 256 * 256 / 1e9
-    yield Figure("best_product_gflops", peak)
+    products = _products()
+    _, best = max(zip(rates(*products, repeats=3), range(len(products)), strict=True))
     ratios = {}
     for name, spec in PRESETS.items():
         values = preset(name) | {"device": "cpu"}
         ours, eager = updating(values, spec), updating(values | EAGER, spec)
         with FlopCounterMode(display=False) as counter:
             eager()
-        tuned, plain = rates(ours, eager)
+        tuned, plain, product = rates(ours, eager, products[best])
+        peak = product * 2 * 1536 * 256 * 256 / 1e9
         ratios[name], gflops = tuned / plain, tuned * counter.get_total_flops() / 1e9
         yield Figure(f"updates_per_second_{name}", tuned, "", f"eager float32: {plain:.3g}")
         target = ">= 0.5 without bfloat16" if name in TARGETED else ""
-        yield Figure(f"update_share_of_peak_{name}", gflops / peak, target, f"{gflops:.0f} GFLOP/s")
+        detail = f"{gflops:.0f} of {peak:.0f} GFLOP/s"
+        yield Figure(f"update_share_of_peak_{name}", gflops / peak, target, detail)
     lowest = min(ratios[name] for name in TARGETED)
     yield Figure("update_vs_eager", lowest, ">= 2", f"the lower of {' and '.join(TARGETED)}")
 

@@ -45,6 +45,13 @@ def test_in_evaluation_a_root_acts_as_it_would_alone(spec):
     assert alone.targets.value[0] == pytest.approx(together.targets.value[4], abs=1e-4)
 
 
+@pytest.mark.parametrize("explore", [True, False])
+def test_only_in_evaluation_is_the_policys_mean_a_candidate(explore):
+    planner = planner_for(CONTINUOUS, mcts__mean_candidate=True)
+    plan = planner.plan(stacks(5), None, np.random.default_rng(0), explore)
+    assert np.allclose(plan.targets.candidates[:, 0], planner.react(stacks(5), None)) != explore
+
+
 def test_masked_actions_get_neither_chosen_nor_weighted():
     legal = np.eye(3, dtype=bool)[np.arange(30) % 3] | [True, False, False]
     planner = planner_for(DISCRETE)

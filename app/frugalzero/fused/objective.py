@@ -59,7 +59,8 @@ class FusedObjective(nn.Module):
         self._gradient.fill(0)
         with np.errstate(all="ignore"):  # the learner skips an update that is not finite
             errors, metrics = self._loss(map_arrays(Tensor.numpy, batch), noise.action.numpy())
-        total = _KnownGradient.apply(self.weights, metrics[0, ...], self._gradient)
+        apply: Any = _KnownGradient.apply
+        total = apply(self.weights, metrics[0, ...], self._gradient)
         return Loss(total, torch.from_numpy(errors), torch.from_numpy(metrics))
 
     def _loss(self, batch: Batch, noise: Array) -> tuple[Array, Array]:

@@ -31,6 +31,8 @@ class Trainer:
             learner.restore(grant.state)
         elif grant.weights is not None:
             learner.start_from(grant.weights)
+        if not self.leads:
+            return Trained(None, None)
         return Trained(learner.network.weights(), learner.target.weights())
 
     def close(self) -> None:
