@@ -23,6 +23,7 @@ RUNS = {
         "env__max_episode_steps": 9,
         "actors__data_worker": 3,
         "data__sync": True,
+        "data__persistence": 0.7,
         "data__num_envs": 2,
         "data__storage": "disk",
         "train__target_lag": True,

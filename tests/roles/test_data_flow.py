@@ -125,3 +125,16 @@ def test_a_restarted_workers_grant_goes_back_and_it_starts_new_episodes(tmp_path
     assert len(np.unique(observations, axis=0)) == 203
     frames = flow.replay.sample(500).frames["vector"]
     assert (frames[..., 0] == frames[:, :1, 0]).all()
+
+
+def test_actions_are_held_until_the_weights_have_learnt_from_a_reward(tmp_path):
+    flow = Flow(tmp_path, data__persistence=1.0, actors__data_worker=1, data__num_envs=1)
+    flow.blank["calibrated"] = np.array(True)  # in all weights but the first
+    flow.run()
+    versions, actions = (
+        np.concatenate([getattr(shipment, name) for *_, shipment in flow.shipments])
+        for name in ("version", "action")
+    )
+    held = (np.abs(actions) > 0.99).all(1)
+    assert not held[0] and held[1] and held[versions == 0].mean() > 0.7
+    assert (versions > 0).any() and not held[versions > 0].any()

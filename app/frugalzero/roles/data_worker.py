@@ -8,6 +8,7 @@ import numpy as np
 
 from frugalzero.envs.group import EnvGroup, Step
 from frugalzero.model.network import Network
+from frugalzero.model.sampling import LIMIT
 from frugalzero.outputs.video import Recorder
 from frugalzero.replay.records import Shipment, map_arrays
 from frugalzero.roles.episode import FrameStack, batched
@@ -27,6 +28,7 @@ class _Running:
     starts: bool = True  # the next transition opens an episode
     score: float = 0.0
     length: int = 0
+    last_action: Array | None = None
 
 
 class DataWorker:
@@ -84,10 +86,11 @@ class DataWorker:
         plan = self.planner.plan(stacks, legal, rng, explore=True)
         self.overruled += int(plan.overruled.sum())
         starts = np.array([each.starts for each in running])
-        steps = self.envs.step(indices, plan.action)
-        for index, each, action, step in zip(indices, running, plan.action, steps, strict=True):
+        actions = self._persist(running, plan.action, rng)
+        steps = self.envs.step(indices, actions)
+        for index, each, action, step in zip(indices, running, actions, steps, strict=True):
             each.game.actions.append(action)
-            self._advance(each, step)
+            self._advance(each, action, step)
             if index == 0 and self.filming:
                 self._film(each, step)
             if step.game_over:
@@ -99,12 +102,24 @@ class DataWorker:
             first={name: stack[starts, -1] for name, stack in stacks.items()},
             observation={name: np.array([s.observation[name] for s in steps]) for name in stacks},
             legal=np.ones(plan.targets.policy.shape, bool) if legal is None else legal,
-            action=plan.action,
+            action=actions,
             reward=np.array([step.reward for step in steps], np.float32),
             terminated=np.array([step.terminated for step in steps]),
             targets=plan.targets,
             version=np.full(len(steps), version),
         )
+
+    def _persist(self, running: list[_Running], planned: Array, rng: np.random.Generator) -> Array:
+        """Until the weights have learnt from a reward, a search has nothing to go by."""
+        chance = self.config.data.persistence
+        if not chance or self.planner.network.calibrated:
+            return planned
+        actions = planned.copy()
+        for row in np.flatnonzero(rng.random(len(running)) < chance):
+            last, mask = running[row].last_action, running[row].stack.mask
+            if last is not None and (mask is None or mask[last]):
+                actions[row] = last if self.spec.discrete else np.copysign(LIMIT, last)
+        return actions
 
     def _reset(self, index: int, number: int) -> _Running:
         seed = seed_for(self.config.env.base_seed, "game", self.first_stream + index, number)
@@ -115,8 +130,9 @@ class DataWorker:
         self.running[index] = _Running(game, stack)
         return self.running[index]
 
-    def _advance(self, running: _Running, step: Step) -> None:
+    def _advance(self, running: _Running, action: Array, step: Step) -> None:
         self.tick()
+        running.last_action = action
         running.game.digest = _digest(running.game.digest, step.observation, step.score)
         running.score += step.score
         running.length += 1
@@ -136,7 +152,7 @@ class DataWorker:
             if running.stack.mask is not None and not running.stack.mask[action]:
                 break
             (step,) = self.envs.step([index], action[None])
-            self._advance(running, step)
+            self._advance(running, action, step)
             if step.game_over:
                 break
         if (running.length, running.game.digest) != (len(actions), game.digest):

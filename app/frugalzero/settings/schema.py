@@ -161,6 +161,13 @@ class DataSettings:
     buffer_size: int = count(1_000_000, "Most transitions in the replay.")
     top_transitions: int | None = count(None, "Only this many newest transitions are sampled.")
     trajectory_size: int = count(25, "Most transitions of one environment in a shipment.")
+    persistence: float = key(
+        0.0,
+        "Chance that the last action is held, at full strength if continuous, in the warm-up and "
+        "until the first reward. Held actions reach further than jittering ones.",
+        at_least=0,
+        at_most=1,
+    )
     sync: bool = key(False, "Data workers collect in lockstep rounds.")
     env_processes: bool = key(False, "Step each environment in a process of its own.")
     storage: Literal["memory", "disk"] = key("memory", "Where the replay keeps observations.")
