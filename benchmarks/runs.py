@@ -11,6 +11,7 @@ from pathlib import Path
 from statistics import median
 from typing import NamedTuple
 
+import numpy as np
 import psutil
 
 from benchmarks.timing import Figure
@@ -51,11 +52,13 @@ def run(*arguments: str, watch_memory: bool = False) -> Run:
                 time.sleep(0.1)
         if process.returncode:
             raise RuntimeError(f"{command} ended with status {process.returncode}.")
-        seconds = json.loads((folder / "summary.json").read_text())["seconds"]
         lines = (folder / "metrics.jsonl").read_text().splitlines()
-    early, *_, late = (row for row in map(json.loads, lines) if "loss/total" in row)
-    pace = (late["updates"] - early["updates"]) / (late["wall_seconds"] - early["wall_seconds"])
-    return Run(first, pace, seconds["busy/trainer"] / seconds["training"], peak)
+    # Start-up lasts until the first row: a reanalyze worker loads torch when it is first needed.
+    rows = [row for row in map(json.loads, lines) if "loss/total" in row]
+    spans = np.diff([row["wall_seconds"] for row in rows])
+    pace = (rows[-1]["updates"] - rows[0]["updates"]) / spans.sum()
+    waiting = np.average([row["wait/trainer"] for row in rows[1:]], weights=spans)
+    return Run(first, pace, 1 - waiting, peak)
 
 
 def start_up() -> Iterator[Figure]:

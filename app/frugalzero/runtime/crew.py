@@ -41,7 +41,8 @@ def start_ray(setup: Setup, scratch: Path) -> None:
     store = 4 * setup.chunk * batch_bytes(config, setup.spec) + _BYTES_FOR_WEIGHTS
     ray.init(
         "local",
-        num_cpus=0,
+        # No role reserves one, but Ray starts only this many processes at a time.
+        num_cpus=min(hardware.cores(), len([STORAGE, REPLAY, *worker_names(setup)]) + 1),
         num_gpus=0,
         object_store_memory=store,
         include_dashboard=False,

@@ -1,0 +1,54 @@
+"""Makes the runs that have no curve yet. One that was stopped carries on from its checkpoint."""
+
+import json
+import subprocess
+import sys
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from threading import Event
+
+from reproduce import curves
+from reproduce.plan import Job
+
+ROOT = Path(__file__).parents[1]
+CORES = 2
+
+
+def run_missing(jobs: Sequence[Job], runs: Path, kept: Path) -> list[Job]:
+    """Returns those that still have no curve."""
+    describe = ["git", "-C", str(ROOT), "rev-parse", "--short", "HEAD"]
+    commit = subprocess.run(describe, capture_output=True, text=True).stdout.strip() or "unknown"
+    stopped = Event()
+
+    def make(job: Job) -> None:
+        if stopped.is_set() or curves.path(kept, job).exists():
+            return
+        folder = runs / job.name
+        print(f"{job.name}: started", flush=True)
+        if status := _train(job, folder):
+            print(f"{job.name}: ended with status {status}; see {folder}", flush=True)
+            return
+        curves.write(kept, job, folder, commit)
+        print(f"{job.name}: {curves.read(kept, job).final_score:g}", flush=True)
+
+    for cores in sorted({job.cores for job in jobs}):
+        with ThreadPoolExecutor(CORES // cores) as pool:
+            try:
+                list(pool.map(make, [job for job in jobs if job.cores == cores]))
+            except BaseException:
+                stopped.set()  # Ctrl-C reaches the runs too, and they save
+                raise
+    return [job for job in jobs if not curves.path(kept, job).exists()]
+
+
+def _train(job: Job, folder: Path) -> int:
+    summary = folder / "summary.json"
+    if summary.exists() and json.loads(summary.read_bytes())["status"] == "finished":
+        return 0
+    settings = [f"env.game={job.game}", f"env.base_seed={job.seed}", *job.settings]
+    settings += [f"save_path={folder}", "resume=auto", "wandb.mode=disabled", "device=cpu"]
+    if job.cores == 1:
+        settings += ["ray.single_process=true", "eval.videos=0"]
+    command = [sys.executable, str(ROOT / "main.py"), *settings]
+    return subprocess.run(command, stdout=subprocess.DEVNULL).returncode
