@@ -25,12 +25,12 @@ def run_missing(jobs: Sequence[Job], runs: Path, kept: Path) -> list[Job]:
         if stopped.is_set() or curves.path(kept, job).exists():
             return
         folder = runs / job.name
-        print(f"{job.name}: started", flush=True)
+        _say(job, "started")
         if status := _train(job, folder):
-            print(f"{job.name}: ended with status {status}; see {folder}", flush=True)
+            _say(job, f"ended with status {status}; see {folder}")
             return
         curves.write(kept, job, folder, commit)
-        print(f"{job.name}: {curves.read(kept, job).final_score:g}", flush=True)
+        _say(job, f"{curves.read(kept, job).final_score:g}")
 
     for cores in sorted({job.cores for job in jobs}):
         with ThreadPoolExecutor(CORES // cores) as pool:
@@ -40,6 +40,10 @@ def run_missing(jobs: Sequence[Job], runs: Path, kept: Path) -> list[Job]:
                 stopped.set()  # Ctrl-C reaches the runs too, and they save
                 raise
     return [job for job in jobs if not curves.path(kept, job).exists()]
+
+
+def _say(job: Job, text: str) -> None:
+    print(f"{job.name}: {text}\n", end="", flush=True)  # in one piece, beside other threads
 
 
 def _train(job: Job, folder: Path) -> int:

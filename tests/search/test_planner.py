@@ -1,3 +1,5 @@
+import pickle
+
 import numpy as np
 import pytest
 import torch
@@ -50,6 +52,12 @@ def test_only_in_evaluation_is_the_policys_mean_a_candidate(explore):
     planner = planner_for(CONTINUOUS, mcts__mean_candidate=True)
     plan = planner.plan(stacks(5), None, np.random.default_rng(0), explore)
     assert np.allclose(plan.targets.candidates[:, 0], planner.react(stacks(5), None)) != explore
+
+
+def test_a_pickled_planner_acts_the_same():
+    planner = planner_for(CONTINUOUS)
+    copy = pickle.loads(pickle.dumps(planner))
+    assert np.array_equal(copy.react(stacks(5), None), planner.react(stacks(5), None))
 
 
 def test_masked_actions_get_neither_chosen_nor_weighted():

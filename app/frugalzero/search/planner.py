@@ -30,6 +30,10 @@ class Planner:
         self.network, self.config = network.eval(), config
         self.latents = FusedLatents(network) if fuses(network, config) else TorchLatents(network)
 
+    def __reduce__(self) -> tuple[type["Planner"], tuple[Network, Config]]:
+        """The fused layers are closures over the weights, so a copy builds its own."""
+        return Planner, (self.network, self.config)
+
     @torch.inference_mode()
     @np.errstate(all="ignore")  # weights that diverge are reported where they are trained
     def plan(
