@@ -13,7 +13,7 @@ from torch import Tensor, distributed, nn
 from frugalzero.fused import kernels
 from frugalzero.fused.layers import Tape, back, view
 from frugalzero.fused.network import FusedNetwork, odds
-from frugalzero.learning.objective import SHORT, Loss, Noise
+from frugalzero.learning.objective import SHORT, Loss, Noise, weighted_sum
 from frugalzero.model import sampling
 from frugalzero.model.gaussian import HALF_LOG_TAU
 from frugalzero.model.network import Network
@@ -115,12 +115,7 @@ class FusedObjective(nn.Module):
             policy @ real_weight,
             consistency @ followed,
         ]
-        total = (
-            train.reward_loss_coeff * terms[0]
-            + train.value_loss_coeff * terms[1]
-            + train.policy_loss_coeff * terms[2]
-            + train.consistency_coeff * terms[3]
-        )
+        total = weighted_sum(train, *terms)
         if not network.spec.discrete:
             total -= train.entropy_coeff * (entropy @ real_weight)
         metrics = [

@@ -1,6 +1,6 @@
 """The loss of one batch. Shapes are fixed and nothing returns to the host, so it compiles whole."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, distributed, nn
@@ -10,7 +10,7 @@ from frugalzero.learning.targets import passes, reward_targets, stacks_at, value
 from frugalzero.model import gaussian
 from frugalzero.model.network import Network
 from frugalzero.replay.records import Batch
-from frugalzero.settings.schema import Config
+from frugalzero.settings.schema import Config, TrainSettings
 
 METRICS = (
     "loss/total",
@@ -39,6 +39,17 @@ class Loss(NamedTuple):
     total: Tensor
     errors: Tensor  # [batch] of the value at the start position, scaled
     metrics: Tensor  # as METRICS
+
+
+def weighted_sum(
+    train: TrainSettings, reward: Any, value: Any, policy: Any, consistency: Any
+) -> Any:
+    return (
+        train.reward_loss_coeff * reward
+        + train.value_loss_coeff * value
+        + train.policy_loss_coeff * policy
+        + train.consistency_coeff * consistency
+    )
 
 
 class Objective(nn.Module):
@@ -88,12 +99,7 @@ class Objective(nn.Module):
                 self._consistency(predicted, batch, noise) * (real[:-1] & ~absorbed[1:]) * weight
             ).sum(),
         ]
-        total = (
-            train.reward_loss_coeff * terms[0]
-            + train.value_loss_coeff * terms[1]
-            + train.policy_loss_coeff * terms[2]
-            + train.consistency_coeff * terms[3]
-        )
+        total = weighted_sum(train, *terms)
         if not network.spec.discrete:
             total = total - train.entropy_coeff * (entropy * (real * weight)).sum()
 
