@@ -55,7 +55,6 @@ PAPER = Job(
         "train.offline_ratio=0",
         "optimizer.lr_warm_up=0.05",
     ),
-    cores=2,
 )
 JOBS = (
     *(control(game, seed) for seed in SEEDS for game in CONTROL_TASKS),
