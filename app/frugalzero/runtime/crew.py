@@ -123,7 +123,9 @@ class Crew:
 
     def _actor(self, name: Name, kind: type, *arguments: Any, **options: Any) -> Any:
         place = self.places.get(name)
-        movable = place is not None and name.kind != "trainer"  # should its node have died
+        # Only a restarted worker may move, should its node have died. Ray also moves such an
+        # actor when the node that schedules it has not yet heard of the one that it asks for.
+        movable = self.lives[name] > 0
         self._actors[name] = (
             ray.remote(kind)
             .options(
