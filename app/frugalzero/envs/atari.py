@@ -13,6 +13,7 @@ from frugalzero.spec import Array
 
 EPISODE_TRANSITIONS = 27_000
 MAX_NOOPS = 30
+SCREEN = (210, 160)
 
 
 class Atari(Env):

@@ -22,6 +22,17 @@ def make_env(settings: EnvSettings, *, training: bool, render: bool = False) -> 
     size = (shape[-2], shape[-1]) if len(shape) > 1 else None  # one number is a placeholder
     gray = settings.gray_scale or (len(shape) == 3 and shape[0] == 1)
     limit = settings.max_episode_steps if training else None
+    if not settings.flatten_images:
+        return _make(settings, size, gray, render, limit)
+    if size is None:
+        raise Refused("env.flatten_images=true needs a small env.obs_shape, such as [1,24,20].")
+    whole = atari.SCREEN if settings.env == "Atari" and not settings.factory else None
+    return convert_images(_make(settings, whole, gray, render, limit), size, gray, flatten=True)
+
+
+def _make(
+    settings: EnvSettings, size: Size | None, gray: bool, render: bool, limit: int | None
+) -> Env:
     if settings.factory or settings.env == "Gym":
         env = _gym(settings, size, gray, render)
     elif settings.env == "Atari":

@@ -35,7 +35,7 @@ def mirror(module: nn.Module, gradients: Gradients) -> Layer:
         case Residual():
             return _residual(mirror(module.body, gradients))
         case nn.Linear():
-            return _linear(module, gradients)
+            return linear(module, gradients)
         case nn.LayerNorm():
             return _layer_norm(module, gradients)
         case nn.Hardswish():
@@ -66,7 +66,8 @@ def _residual(body: Layer) -> Layer:
     return forward
 
 
-def _linear(module: nn.Linear, gradients: Gradients) -> Layer:
+def linear(module: nn.Linear, gradients: Gradients, first: bool = False) -> Layer:
+    """Nothing needs the gradient of the `first` layer's input, so its tape stops short."""
     weight, bias = view(module.weight), view(module.bias)
 
     def forward(x: Array, tape: Tape | None) -> Array:
@@ -79,7 +80,7 @@ def _linear(module: nn.Linear, gradients: Gradients) -> Layer:
     def backward(x: Array, gradient: Array) -> Array:
         gradients[module.weight] += np.dot(gradient.T, x)
         kernels.sum_rows(gradient, gradients[module.bias])
-        return np.asarray(np.dot(gradient, weight))
+        return gradient if first else np.asarray(np.dot(gradient, weight))
 
     return forward
 

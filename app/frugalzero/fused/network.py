@@ -1,13 +1,14 @@
 """A compact `Network`'s parts as functions of arrays. It follows every change to the weights."""
 
 import numpy as np
+from torch import nn
 
 from frugalzero.fused import kernels
-from frugalzero.fused.layers import Gradients, Layer, Tape, back, chain, mirror, view
+from frugalzero.fused.layers import Gradients, Layer, Tape, back, chain, linear, mirror, view
 from frugalzero.model.network import LARGEST_DEVIATION, Network
 from frugalzero.model.support import Support
 from frugalzero.settings.schema import Config
-from frugalzero.spec import Array, Observation
+from frugalzero.spec import Array
 
 
 def fuses(network: Network, config: Config) -> bool:
@@ -61,18 +62,20 @@ class FusedNetwork:
         def part(name: str) -> Layer:
             return mirror(network.get_submodule(name), self.gradients)
 
-        self._part = self.spec.parts[0].name
+        encoder = network.get_submodule("representation.encoders.vector")
+        assert isinstance(encoder, nn.Linear)
         self._representation = chain(
-            part(f"representation.encoders.{self._part}"), part("representation.top")
+            linear(encoder, self.gradients, first=True), part("representation.top")
         )
         self._embedding = part("action_embedding")
         self._change, self._after_change = part("dynamics.change"), part("dynamics.top")
         self.reward, self.value, self.policy = part("reward.top"), part("value"), part("policy")
 
-    def represent(self, stacks: Observation, tape: Tape | None = None) -> Array:
-        x = (stacks[self._part] - self._mean) / self._std
-        np.minimum(np.maximum(x, -LARGEST_DEVIATION, out=x), LARGEST_DEVIATION, out=x)
-        return self._representation(x.reshape(len(x), -1), tape)
+    def represent(self, frames: Array, rows: Array, tape: Tape | None = None) -> Array:
+        """`rows` [n, n_stack] picks each stack from `frames`, [..., vector size]."""
+        flat = frames.reshape(-1, frames.shape[-1])
+        x = kernels.standardise(flat, rows.ravel(), self._mean, 1 / self._std, LARGEST_DEVIATION)
+        return self._representation(x.reshape(len(rows), -1), tape)
 
     def embed(self, action: Array, tape: Tape | None = None) -> Array:
         if self.spec.discrete:

@@ -19,7 +19,7 @@ from frugalzero.model.gaussian import HALF_LOG_TAU
 from frugalzero.model.network import Network
 from frugalzero.replay.records import Batch, map_arrays
 from frugalzero.settings.schema import Config
-from frugalzero.spec import Array, Observation
+from frugalzero.spec import Array
 
 
 class _KnownGradient(torch.autograd.Function):
@@ -65,7 +65,7 @@ class FusedObjective(nn.Module):
 
     def _loss(self, batch: Batch, noise: Array) -> tuple[Array, Array]:
         network, train, steps = self._online, self.config.train, self.config.rl.unroll_steps
-        size = len(batch.weight)
+        size, frames = len(batch.weight), batch.frames["vector"]
         here = self._stacks(batch, np.arange(steps + 1)[:, None])
         value_target = self._value_targets(batch, here)
         reward_target = _rows(batch.reward) * network.reward_scale
@@ -77,7 +77,7 @@ class FusedObjective(nn.Module):
         embedding: Tape = []
         unroll: list[Tape] = [[] for _ in range(steps + 1)]
         actions = network.embed(_rows(batch.action), embedding).reshape(steps, size, -1)
-        unrolled = [network.represent({k: part[:size] for k, part in here.items()}, unroll[0])]
+        unrolled = [network.represent(frames, here[:size], unroll[0])]
         for action, tape in zip(actions, unroll[1:], strict=True):
             unrolled.append(network.dynamics(unrolled[-1], action, tape))
         latents = np.concatenate(unrolled)
@@ -105,7 +105,7 @@ class FusedObjective(nn.Module):
         of_latents += back(tape, gradient * real_weight[:, None])
 
         followed = real_weight[:-size] * ~absorbed[size:]
-        seen = network.represent({k: part[size:] for k, part in here.items()})
+        seen = network.represent(frames, here[size:])
         consistency = self._consistency(latents[size:], seen, followed, of_latents[size:])
 
         self._back_through_time(unroll, embedding, of_latents.reshape(steps + 1, size, -1))
@@ -139,22 +139,22 @@ class FusedObjective(nn.Module):
         back(unroll[0], of_latents[0])
         back(embedding, np.concatenate(of_actions[::-1]))
 
-    def _stacks(self, batch: Batch, starts: Array) -> Observation:
-        """Those that begin at `starts`, which broadcasts to [positions, batch]."""
-        ((name, frames),) = batch.frames.items()
-        first = starts + frames.shape[1] * np.arange(len(frames))
-        rows = first.reshape(-1, 1) + np.arange(self.config.env.n_stack)
-        return {name: frames.reshape(-1, frames.shape[2]).take(rows, 0)}
+    def _stacks(self, batch: Batch, starts: Array) -> Array:
+        """The rows of those that begin at `starts`, which broadcasts to [positions, batch]."""
+        size, length, _ = batch.frames["vector"].shape
+        first = starts + length * np.arange(size)
+        return np.asarray(first.reshape(-1, 1) + np.arange(self.config.env.n_stack))
 
-    def _value_targets(self, batch: Batch, here: Observation) -> Array:
+    def _value_targets(self, batch: Batch, here: Array) -> Array:
         target, config, real = self._target, self.config, _rows(batch.real)
         search = _rows(batch.targets.value) * target.reward_scale
         if config.train.value_target == "search":
             return np.where(real, search, 0)
-        later = target.predict_value(target.represent(self._stacks(batch, batch.bootstrap_at.T)))
+        frames, ahead = batch.frames["vector"], self._stacks(batch, batch.bootstrap_at.T)
+        later = target.predict_value(target.represent(frames, ahead))
         td = _rows(batch.td_return) * target.reward_scale + _rows(batch.td_discount) * later
         if config.rl.imagined_weight:
-            latent = target.represent(here)
+            latent = target.represent(frames, here)
             action = sampling.favourite(target.policy(latent, None), target.spec.discrete)
             after = target.dynamics(latent, target.embed(action))
             imagined = target.predict_reward(after) + config.gamma * target.predict_value(after)

@@ -66,7 +66,9 @@ class FusedLatents:
         self.network = FusedNetwork(network)
 
     def plant(self, stacks: Observation, nodes_each: int) -> tuple[Array, Array]:
-        roots = self.network.represent(stacks)
+        frames = stacks["vector"]
+        count, n_stack, _ = frames.shape
+        roots = self.network.represent(frames, np.arange(count * n_stack).reshape(count, n_stack))
         self.latents = np.empty((len(roots) * nodes_each, roots.shape[1]), np.float32)
         self.latents[: len(roots)] = roots
         return self.network.predict_value(roots), self.network.policy(roots, None)

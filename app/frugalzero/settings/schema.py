@@ -66,6 +66,9 @@ class EnvSettings:
     obs_shape: tuple[int, ...] | None = count(
         None, "`[channels, height, width]` to which frames are resized. Not used for vectors."
     )
+    flatten_images: bool = key(
+        False, "Blur images down to `obs_shape`, and let the model read their pixels as a vector."
+    )
 
 
 @dataclass(frozen=True)
