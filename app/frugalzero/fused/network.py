@@ -1,12 +1,14 @@
 """A compact `Network`'s parts as functions of arrays. It follows every change to the weights."""
 
+from typing import NamedTuple
+
 import numpy as np
 from torch import nn
 
 from frugalzero.fused import kernels
 from frugalzero.fused.layers import Gradients, Layer, Tape, back, chain, linear, mirror, view
 from frugalzero.model.network import LARGEST_DEVIATION, Network
-from frugalzero.model.support import Support
+from frugalzero.model.support import Support, squash_scalar
 from frugalzero.settings.schema import Config
 from frugalzero.spec import Array
 
@@ -28,26 +30,36 @@ def odds(logits: Array) -> Array:
     return np.asarray(np.exp(logits))
 
 
+class Fit(NamedTuple):
+    losses: Array
+    of_latents: Array  # the gradient of their weighted sum
+    errors: Array
+    clamped: Array
+
+
 class FusedSupport:
     def __init__(self, support: Support) -> None:
         self.points = view(support.points)
 
     def decode(self, logits: Array) -> Array:
-        out = np.empty(len(logits), np.float32)
-        kernels.decode(odds(logits), self.points, out)
+        return self._mean(odds(logits))
+
+    def _mean(self, odds: Array) -> Array:
+        out = np.empty(len(odds), np.float32)
+        kernels.decode(odds, self.points, out)
         return out
 
-    def cross_entropy(
-        self, logits: Array, target: Array, weight: Array
-    ) -> tuple[Array, Array, Array]:
-        """The losses, the gradient of their weighted sum, and whether each target was clamped."""
+    def fit(self, head: Layer, latents: Array, target: Array, weight: Array, first: int) -> Fit:
+        """The cross-entropy of a head's prediction. Only the `first` rows get an error."""
+        tape: Tape = []
+        logits = head(latents, tape)
         last, low, high = len(self.points) - 1, self.points[0], self.points[-1]
-        squashed = target / (np.sqrt(np.abs(target) + 1) + 1) + 0.001 * target
-        exact = (squashed - low) * (last / (high - low))
+        exact = (squash_scalar(target) - low) * (last / (high - low))
         position = np.minimum(np.maximum(exact, 0), last)
         losses, gradient = np.empty_like(position), odds(logits)
+        errors = np.abs(self._mean(gradient[:first]) - target[:first])
         kernels.cross_entropy(logits, gradient, position, weight, losses)
-        return losses, gradient, np.abs(exact - position) > 1e-3
+        return Fit(losses, back(tape, gradient), errors, np.abs(exact - position) > 1e-3)
 
 
 class FusedNetwork:

@@ -82,21 +82,14 @@ class FusedObjective(nn.Module):
             unrolled.append(network.dynamics(unrolled[-1], action, tape))
         latents = np.concatenate(unrolled)
 
-        tape = []
-        logits = network.value(latents, tape)
-        errors = np.abs(network.value_support.decode(logits[:size]) - value_target[:size])
-        value, gradient, value_clamped = network.value_support.cross_entropy(
-            logits, value_target, 0.5 * train.value_loss_coeff * known_weight
+        of_value = 0.5 * train.value_loss_coeff * known_weight
+        of_reward = train.reward_loss_coeff * known_weight[:-size]
+        value = network.value_support.fit(network.value, latents, value_target, of_value, size)
+        reward = network.reward_support.fit(
+            network.reward, latents[size:], reward_target, of_reward, size
         )
-        of_latents = back(tape, gradient)
-
-        tape = []
-        logits = network.reward(latents[size:], tape)
-        reward_errors = np.abs(network.reward_support.decode(logits[:size]) - reward_target[:size])
-        reward, gradient, reward_clamped = network.reward_support.cross_entropy(
-            logits, reward_target, train.reward_loss_coeff * known_weight[:-size]
-        )
-        of_latents[size:] += back(tape, gradient)
+        of_latents = value.of_latents
+        of_latents[size:] += reward.of_latents
 
         tape = []
         output = network.policy(latents, tape)
@@ -110,8 +103,8 @@ class FusedObjective(nn.Module):
 
         self._back_through_time(unroll, embedding, of_latents.reshape(steps + 1, size, -1))
         terms = [
-            reward @ known_weight[:-size],
-            0.5 * (value @ known_weight),
+            reward.losses @ known_weight[:-size],
+            0.5 * (value.losses @ known_weight),
             policy @ real_weight,
             consistency @ followed,
         ]
@@ -122,13 +115,13 @@ class FusedObjective(nn.Module):
             total,
             *terms,
             entropy[:size].sum() / size,
-            errors.sum() / size / network.reward_scale,
-            reward_errors.sum() / size / network.reward_scale,
-            np.count_nonzero(value_clamped & known) / np.count_nonzero(known),
-            np.count_nonzero(reward_clamped & known[:-size]) / np.count_nonzero(known[:-size]),
+            value.errors.sum() / size / network.reward_scale,
+            reward.errors.sum() / size / network.reward_scale,
+            np.count_nonzero(value.clamped & known) / np.count_nonzero(known),
+            np.count_nonzero(reward.clamped & known[:-size]) / np.count_nonzero(known[:-size]),
             batch.target_age.sum() / size,
         ]
-        return errors, np.array(metrics, np.float32)
+        return value.errors, np.array(metrics, np.float32)
 
     def _back_through_time(self, unroll: list[Tape], embedding: Tape, of_latents: Array) -> None:
         width, of_actions = of_latents.shape[2], []

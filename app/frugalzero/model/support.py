@@ -1,12 +1,18 @@
 """Scalars as distributions over evenly spaced points, after the squashing transform h."""
 
+from typing import TypeVar
+
 import torch
 from torch import Tensor, nn
 
+from frugalzero.spec import Array
 
-def squash_scalar(x: Tensor) -> Tensor:
+Numbers = TypeVar("Numbers", Tensor, Array)
+
+
+def squash_scalar(x: Numbers) -> Numbers:
     """h(x) = sign(x)(sqrt(|x| + 1) - 1) + 0.001x, in a form that keeps small values exact."""
-    return x / ((x.abs() + 1).sqrt() + 1) + 0.001 * x
+    return x / ((abs(x) + 1) ** 0.5 + 1) + 0.001 * x
 
 
 def expand_scalar(y: Tensor) -> Tensor:
