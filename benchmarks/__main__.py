@@ -13,6 +13,7 @@ GROUPS = {
     "search": search.beside_the_model,
     "update": update.beside_eager,
     "ranks": update.by_rank,
+    "paper_pixels": update.paper_pixels,
     "replay": replay.growth,
     "atari_replay": replay.atari,
     "transport": transport.beside_a_file,
@@ -33,7 +34,7 @@ def main() -> None:
     chosen = parser.parse_args().groups
     if unknown := set(chosen) - set(known):
         parser.error(f"unknown: {', '.join(unknown)}")
-    figures = json.loads(RESULTS.read_text()) if RESULTS.exists() else {}
+    figures = json.loads(RESULTS.read_text()) if chosen and RESULTS.exists() else {}
     RESULTS.parent.mkdir(exist_ok=True)
     print("{processor}, {cores} cores".format(**hardware.describe()))
     print(f"{'name':<36}{'figure':>10}  {'target':<25}detail")

@@ -2,13 +2,22 @@
 
 from collections.abc import Callable, Iterator
 from functools import partial
+from timeit import repeat
 from typing import Any
 
 import torch
 from torch.utils.flop_counter import FlopCounterMode
 
 from benchmarks.timing import Figure, rates
-from benchmarks.workloads import CARTPOLE, SMALL_PONG, WALKER, filled_replay, preset
+from benchmarks.workloads import (
+    CARTPOLE,
+    PONG,
+    SMALL_PONG,
+    WALKER,
+    WALKER_PIXELS,
+    filled_replay,
+    preset,
+)
 from frugalzero.learning.learner import Learner
 from frugalzero.settings.resolve import resolve
 from frugalzero.spec import Spec
@@ -67,3 +76,10 @@ def by_rank() -> Iterator[Figure]:
     updates = (updating(values | {"train.batch_size": size}, WALKER) for size in sizes)
     for size, rate in zip(sizes, rates(*updates, repeats=3), strict=True):
         yield Figure(f"dmc_state_update_ms_batch_{size}", 1000 / rate)
+
+
+def paper_pixels() -> Iterator[Figure]:
+    """The faster of two updates, since each takes many seconds."""
+    for name, spec in (("atari", PONG), ("dmc_image", WALKER_PIXELS)):
+        update = updating(preset(name) | {"device": "cpu"}, spec)
+        yield Figure(f"seconds_an_update_{name}", min(repeat(update, number=1, repeat=2)))

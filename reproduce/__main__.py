@@ -23,10 +23,10 @@ def main() -> None:
             parser.error(f"{pattern} matches none of: {', '.join(job.name for job in JOBS)}")
     chosen = [job for job in JOBS if any(fnmatch(job.name, pattern) for pattern in patterns)]
     failed = [] if arguments.no_runs else run_missing(chosen, RUNS, CURVES)
-    runs = {job: curves.read(CURVES, job) for job in JOBS if curves.path(CURVES, job).exists()}
-    print(f"{len(runs)} of {len(JOBS)} runs have a curve.")
-    if runs:
-        manual.update(ROOT / "docs" / "results.md", runs)
+    made = sum(curves.path(CURVES, job).exists() for job in JOBS)
+    print(f"{made} of {len(JOBS)} runs have a curve.")
+    manual.update(ROOT / "docs" / "results.md", CURVES)
+    if runs := curves.scored(CURVES):
         RUNS.mkdir(parents=True, exist_ok=True)
         print(write_page(RUNS, list(runs.values())))
     sys.exit(1 if failed else 0)

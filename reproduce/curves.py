@@ -1,17 +1,25 @@
-"""A finished run's evaluations as a small CSV, which is all that is kept of it."""
+"""A finished run's evaluations, or a fit's losses, as a small CSV. No more of it is kept."""
 
 import csv
 import io
 import json
+from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from frugalzero.outputs.folder import write_whole
 from frugalzero.report.runs import Run
-from reproduce.plan import Job
+from frugalzero.spec import Array
+from reproduce.plan import JOBS, Job
 
+Runs = dict[Job, Run]
 COUNTERS = ("transitions", "frames", "updates", "wall_seconds")
+LOSSES = (
+    *(f"loss/{name}" for name in ("reward", "value", "policy", "consistency")),
+    *(f"error/{name}" for name in ("reward", "value")),
+)
 
 
 def path(curves: Path, job: Job) -> Path:
@@ -21,25 +29,46 @@ def path(curves: Path, job: Job) -> Path:
 def write(curves: Path, job: Job, run_folder: Path, commit: str) -> None:
     summary = json.loads((run_folder / "summary.json").read_bytes())
     metrics = map(json.loads, (run_folder / "metrics.jsonl").read_bytes().splitlines())
-    points = [("periodic", row, row["eval/score"]) for row in metrics if "eval/score" in row]
-    points.append(("final", summary, summary["final_score"]))
+    if job.study == "fit":
+        rows = [
+            _counters(row) | {name: f"{row[name]:.4g}" for name in LOSSES}
+            for row in metrics
+            if "loss/total" in row
+        ]
+    else:
+        points = [("periodic", row, row["eval/score"]) for row in metrics if "eval/score" in row]
+        rows = [
+            {"evaluation": kind} | _counters(row) | {"score": round(score, 2)}
+            for kind, row, score in (*points, ("final", summary, summary["final_score"]))
+        ]
     hardware = ", ".join([summary["hardware"]["processor"], *summary["hardware"]["gpus"]])
+    origin = {"seed": job.seed, "commit": commit, "hardware": hardware}
     text = io.StringIO()
-    table = csv.writer(text, lineterminator="\n")
-    table.writerow(["evaluation", *COUNTERS, "score", "seed", "commit", "hardware"])
-    for kind, row, score in points:
-        counters = (round(row[name]) for name in COUNTERS)
-        table.writerow([kind, *counters, round(score, 2), job.seed, commit, hardware])
+    table = csv.DictWriter(text, [*rows[0], *origin], lineterminator="\n")
+    table.writeheader()
+    table.writerows(row | origin for row in rows)
     path(curves, job).parent.mkdir(parents=True, exist_ok=True)
     write_whole(path(curves, job), text.getvalue().encode())
 
 
-def read(curves: Path, job: Job) -> Run:
+def _counters(row: dict[str, Any]) -> dict[str, Any]:
+    return {name: round(row[name]) for name in COUNTERS}
+
+
+def columns(curves: Path, job: Job, names: Sequence[str]) -> list[Array]:
     with path(curves, job).open(encoding="utf-8", newline="") as file:
         rows = list(csv.DictReader(file))
-    frames, seconds, scores = (
-        np.array([float(row[name]) for row in rows]) for name in ("frames", "wall_seconds", "score")
-    )
+    return [np.array([float(row[name]) for row in rows]) for name in names]
+
+
+def scored(curves: Path) -> Runs:
+    """The runs that have a curve of scores."""
+    made = (job for job in JOBS if job.study != "fit" and path(curves, job).exists())
+    return {job: read(curves, job) for job in made}
+
+
+def read(curves: Path, job: Job) -> Run:
+    frames, seconds, scores = columns(curves, job, ("frames", "wall_seconds", "score"))
     suite = "Atari" if job.study == "atari" else "DMC"
     return Run(
         name=job.name,

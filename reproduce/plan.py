@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+from frugalzero.report.reference import published
+
 CONTROL_TASKS = (
     "cartpole_balance",
     "cartpole_swingup",
@@ -12,6 +14,7 @@ CONTROL_TASKS = (
     "walker_walk",
     "cheetah_run",
 )
+METHODS = ("EfficientZero V2", "TD-MPC2", "SimbaV2", "BRO")
 SEEDS = (0, 1, 2)  # seeds from 100 up are for tuning
 AGE_TASKS = ("cartpole_swingup", "walker_walk", "cheetah_run")
 AGES = {"200": ["reanalyze.max_age=200"], "preset": [], "off": ["reanalyze.max_age=null"]}
@@ -24,7 +27,6 @@ class Job(NamedTuple):
     game: str
     seed: int
     settings: tuple[str, ...]
-    cores: int = 1  # 1: a single process. 2: under Ray, with the machine to itself
 
     @property
     def name(self) -> str:
@@ -35,13 +37,19 @@ def control(game: str, seed: int) -> Job:
     return Job("control", game, seed, ("exp_config=dmc_state_cpu",))
 
 
+def rivals(game: str) -> list[float]:
+    """The published scores of METHODS."""
+    scores = {entry.method: entry.score for entry in published(game)}
+    return [scores[method] for method in METHODS]
+
+
 def aged(game: str, age: str) -> Job:
     short = (f"data.total_transitions={AGE_TRANSITIONS}", "train.eval_interval=1000000")
     return Job(f"max_age_{age}", game, 0, ("exp_config=dmc_state_cpu", *short, *AGES[age]))
 
 
 def atari(game: str, seed: int) -> Job:
-    return Job("atari", game, seed, ("exp_config=atari_cpu",), cores=2)
+    return Job("atari", game, seed, ("exp_config=atari_cpu",))
 
 
 # The first 20,000 transitions of the paper's run: no offline steps, and its warm-up of the rate.
@@ -56,9 +64,28 @@ PAPER = Job(
         "optimizer.lr_warm_up=0.05",
     ),
 )
+# Paper-size networks learn 64 transitions by heart. These two tasks pay within so few.
+_FIT = (
+    "data.total_transitions=64",
+    "data.num_envs=1",
+    "train.batch_size=8",
+    "train.training_steps=0",
+    "train.offline_training_steps=400",
+    "train.reanalyze_update_interval=40",
+    "optimizer.lr_decay_type=cosine",
+    "log.log_interval=10",
+    "train.eval_interval=1000000",
+    "eval.n_episodes=1",
+    "eval.max_episode_steps=1",
+)
+FITS = {
+    preset: Job("fit", game, 0, (f"exp_config={preset}", *_FIT))
+    for preset, game in (("atari", "Alien"), ("dmc_image", "walker_walk"))
+}
 JOBS = (
     *(control(game, seed) for seed in SEEDS for game in CONTROL_TASKS),
     *(aged(game, age) for game in AGE_TASKS for age in AGES),
     *(atari(game, seed) for game, seed in ATARI),
     PAPER,
+    *FITS.values(),
 )

@@ -30,15 +30,14 @@ def run_missing(jobs: Sequence[Job], runs: Path, kept: Path) -> list[Job]:
             _say(job, f"ended with status {status}; see {folder}")
             return
         curves.write(kept, job, folder, commit)
-        _say(job, f"{curves.read(kept, job).final_score:g}")
+        _say(job, "finished")
 
-    for cores in sorted({job.cores for job in jobs}):
-        with ThreadPoolExecutor(CORES // cores) as pool:
-            try:
-                list(pool.map(make, [job for job in jobs if job.cores == cores]))
-            except BaseException:
-                stopped.set()  # Ctrl-C reaches the runs too, and they save
-                raise
+    with ThreadPoolExecutor(CORES) as pool:
+        try:
+            list(pool.map(make, jobs))
+        except BaseException:
+            stopped.set()  # Ctrl-C reaches the runs too, and they save
+            raise
     return [job for job in jobs if not curves.path(kept, job).exists()]
 
 
@@ -52,7 +51,6 @@ def _train(job: Job, folder: Path) -> int:
         return 0
     settings = [f"env.game={job.game}", f"env.base_seed={job.seed}", *job.settings]
     settings += [f"save_path={folder}", "resume=auto", "wandb.mode=disabled", "device=cpu"]
-    if job.cores == 1:
-        settings += ["ray.single_process=true", "eval.videos=0"]
+    settings += ["ray.single_process=true", "eval.videos=0"]
     command = [sys.executable, str(ROOT / "main.py"), *settings]
     return subprocess.run(command, stdout=subprocess.DEVNULL).returncode

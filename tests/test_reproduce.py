@@ -34,5 +34,5 @@ def test_the_results_page_shows_the_committed_curves(tmp_path):
     copy = tmp_path / page.name
     copy.write_text(page.read_text().replace("| `cheetah_run` |", "| outdated |"))
     assert copy.read_text() != page.read_text()
-    manual.update(copy, {job: curves.read(kept, job) for job in made})
+    manual.update(copy, kept)
     assert copy.read_text() == page.read_text()
