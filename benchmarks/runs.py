@@ -94,7 +94,7 @@ def pace() -> Iterator[Figure]:
 
 def memory() -> Iterator[Figure]:
     """Short runs under Ray. The rest of a full replay is added, at its measured size."""
-    for name, frame in (("atari", 3 * 96 * 96), ("atari_cpu", 4 * 24 * 20), ("dmc_state_cpu", 0)):
+    for name, frame in (("atari", 3 * 96 * 96), ("atari_cpu", 4 * 288), ("dmc_state_cpu", 0)):
         short = ["data.total_transitions=300", "train.training_steps=2", "train.offline_ratio=0"]
         short += ["reanalyze.searches_per_update=256", "log.log_interval=1", *BRIEF]
         peak = run(f"exp_config={name}", *short, watch_memory=True).peak_bytes

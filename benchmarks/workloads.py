@@ -12,7 +12,7 @@ from frugalzero.spec import Observation, Part, Spec
 WALKER = Spec((Part("vector", "vector", (24,)),), discrete=False, action_size=6)
 CARTPOLE = Spec((Part("vector", "vector", (4,)),), discrete=True, action_size=2)
 PONG = Spec((Part("image0", "image", (3, 96, 96)),), discrete=True, action_size=6)
-SMALL_PONG = Spec((Part("vector", "vector", (24 * 20,)),), discrete=True, action_size=6)
+SMALL_PONG = Spec((Part("vector", "vector", (288,)),), discrete=True, action_size=6)
 WALKER_PIXELS = Spec(PONG.parts, discrete=False, action_size=6)
 
 

@@ -1,31 +1,36 @@
-# Atari 100k, sized for one core: tiny blurred frames, which the compact network reads as vectors.
+# Atari 100k, sized for one core: the compact network reads the row and column profiles of grey frames.
 env:
   env: Atari
   game: Pong
-  obs_shape: [1, 24, 20]
-  flatten_images: true
+  obs_shape: [1, 28, 20]
+  profiles: true
   n_stack: 2
   clip_reward: true
   episodic: true
   max_episode_steps: 3000
 rl:
   discount: 0.995
-  td_steps: 10
+  td_steps: 5
+  imagined_weight: 0.3
 data:
   total_transitions: 100000
 reanalyze:
   max_age: 1000
 optimizer:
-  lr: 1e-3
+  lr: 1.2e-3
+  lr_decay_type: cosine
   weight_decay: 0.1
 train:
   replay_ratio: 0.5
   start_transitions: 2000
-  consistency_coeff: 5
+  consistency_coeff: 2
   eval_n_episode: 4
-  reanalyze_update_interval: 50
   self_play_update_interval: 100
+mcts:
+  num_simulations: 16
+  num_top_actions: 6
 model:
+  decoder: true
   hidden_shape: 96
   rep_net_shape: 192
   dyn_shape: 192

@@ -8,7 +8,6 @@ import pytest
 
 from frugalzero.envs.making import make_env
 from frugalzero.envs.probe import probe
-from frugalzero.errors import Refused
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 ATARI = {"env": "Atari", "n_skip": 4}
@@ -119,8 +118,8 @@ EnvGroup({settings(**DMC, image_based=True)!r}, 1, training=True)
         ({"game": "CartPole-v1", "obs_shape": (10,), "gray_scale": True}, [(4,)]),
         ({"toy": "pixel_catch", "image_based": True}, [(1, 28, 28)]),
         ({"toy": "two_parts", "obs_shape": (1, 8, 12)}, [(3,), (1, 8, 12)]),
-        ({"toy": "two_parts", "obs_shape": (1, 8, 12), "flatten_images": True}, [(3 + 96,)]),
-        (ATARI | {"game": "Pong", "obs_shape": (3, 6, 4), "flatten_images": True}, [(72,)]),
+        ({"toy": "pixel_catch", "obs_shape": (1, 7, 5), "profiles": True}, [(6 * 12,)]),
+        (ATARI | {"game": "Pong", "obs_shape": (3, 6, 4), "profiles": True}, [(3 * 6 * 10,)]),
     ],
 )
 def test_images_take_the_shape_asked_for(settings, given, shapes):
@@ -158,23 +157,3 @@ def test_the_guides_example_plays_and_renders_in_both_forms(settings, group, giv
         assert step.mask[action]
         (step,) = envs.step([0], np.array([action]))
     assert (step.score, step.terminated, envs.render(0).shape) == (10, True, (128, 128, 3))
-
-
-def test_a_flattened_image_shows_where_a_dot_is_within_a_pixel(own_env):
-    dot = """
-        observation_space = Box(0, 255, (20, 40, 1), np.uint8)
-        def reset(self, seed=None, **options):
-            frame = np.zeros((20, 40, 1), np.uint8)
-            frame[:, seed] = 255
-            return frame, {}
-    """
-    env = make_env(own_env(dot, obs_shape=(1, 3, 8), flatten_images=True), training=True)
-    assert env.observation_space.shape == (24,)
-    for column in range(13, 27):
-        row = env.reset(seed=column)[0][:8]
-        assert np.average(5 * np.arange(8) + 2, weights=row) == pytest.approx(column, abs=0.1)
-
-
-def test_flattening_needs_a_size(settings):
-    with pytest.raises(Refused, match=r"needs a small env\.obs_shape"):
-        probe(settings(**ATARI, game="Pong", flatten_images=True))

@@ -125,3 +125,19 @@ def test_bfloat16_gives_nearly_the_same_loss(family):
     (half,), _ = play(config, spec, batches[:1])
     assert half[0] != full[0]
     assert half[0] == pytest.approx(full[0], abs=0.3)
+
+
+def test_the_decoder_learns_the_observation_at_each_step_of_the_unroll():
+    config = configure(model__decoder=True, env__n_stack=2, rl__unroll_steps=2)
+    shipment, replay = counted([0] * 6), Replay(config, DISCRETE)
+    replay.add(shipment)
+    learner = Learner(config, DISCRETE, "cpu")
+    learner.adapt(Statistics.empty(2).including(shipment))
+    for _ in range(200):
+        learner.update(replay.sample(8))
+    network = learner.network
+    latent = network.represent({"vector": torch.tensor(shipment.observation["vector"][None, :2])})
+    for step in (1, 2, 3):
+        decoded = network.decoder(latent)[0] * network.vector_std + network.vector_mean
+        assert decoded.tolist() == pytest.approx(shipment.observation["vector"][step], abs=0.3)
+        latent = network.dynamics(latent, network.embed(torch.tensor(shipment.action[[step + 1]])))

@@ -9,6 +9,7 @@ from gymnasium.wrappers import TimeLimit
 from frugalzero.envs import atari, dmc, opengl
 from frugalzero.envs.gym import label, make_gym
 from frugalzero.envs.observations import is_image
+from frugalzero.envs.profiles import ObserveProfiles
 from frugalzero.envs.wrappers import Env, HoldAction, ObserveFrames, Size, convert_images
 from frugalzero.errors import Refused
 from frugalzero.settings.schema import EnvSettings
@@ -22,12 +23,12 @@ def make_env(settings: EnvSettings, *, training: bool, render: bool = False) -> 
     size = (shape[-2], shape[-1]) if len(shape) > 1 else None  # one number is a placeholder
     gray = settings.gray_scale or (len(shape) == 3 and shape[0] == 1)
     limit = settings.max_episode_steps if training else None
-    if not settings.flatten_images:
+    if not settings.profiles:
         return _make(settings, size, gray, render, limit)
     if size is None:
-        raise Refused("env.flatten_images=true needs a small env.obs_shape, such as [1,24,20].")
+        raise Refused("env.profiles=true needs env.obs_shape for its bands, such as [1,28,20].")
     whole = atari.SCREEN if settings.env == "Atari" and not settings.factory else None
-    return convert_images(_make(settings, whole, gray, render, limit), size, gray, flatten=True)
+    return ObserveProfiles(_make(settings, whole, gray, render, limit), size)
 
 
 def _make(

@@ -58,12 +58,8 @@ class ObserveFrames(gymnasium.Wrapper[Any, Any, Any, Any]):
         return convert_frame(np.asarray(self._draw())[..., :3], self._size, self._gray), info
 
 
-def convert_images(env: Env, size: Size | None, gray: bool, flatten: bool = False) -> Env:
-    """Resize every image of the observation, and turn it grey, wherever it is nested.
-
-    A flattened one is blurred, so that an object smaller than a pixel still shows where it is.
-    """
-    resampling = Image.Resampling.BILINEAR if flatten else Image.Resampling.BOX
+def convert_images(env: Env, size: Size | None, gray: bool) -> Env:
+    """Resize every image of the observation, and turn it grey, wherever it is nested."""
 
     def convert(space: spaces.Space[Any], raw: Any) -> Any:
         if isinstance(space, spaces.Dict):
@@ -75,8 +71,7 @@ def convert_images(env: Env, size: Size | None, gray: bool, flatten: bool = Fals
         frame = np.asarray(raw, np.uint8)
         if not channels_last(frame.shape):
             frame = frame.reshape(-1, *frame.shape[-2:]).transpose(1, 2, 0)
-        frame = convert_frame(frame, size or frame.shape[:2], gray, resampling)
-        return frame.ravel() if flatten else frame
+        return convert_frame(frame, size or frame.shape[:2], gray)
 
     def converted(space: spaces.Space[Any]) -> spaces.Space[Any]:
         if isinstance(space, spaces.Dict):
@@ -93,15 +88,13 @@ def convert_images(env: Env, size: Size | None, gray: bool, flatten: bool = Fals
     return gymnasium.wrappers.TransformObservation(env, lambda raw: convert(before, raw), after)
 
 
-def convert_frame(
-    frame: Array, size: Size, gray: bool, resampling: Image.Resampling = Image.Resampling.BOX
-) -> Array:
-    """uint8 [height, width, channels], by default resized by averaging over areas."""
+def convert_frame(frame: Array, size: Size, gray: bool) -> Array:
+    """uint8 [height, width, channels], resized by averaging over areas."""
     if frame.shape[2] == 3:
         images = [Image.fromarray(frame).convert("L") if gray else Image.fromarray(frame)]
     else:
         images = [Image.fromarray(plane) for plane in frame.transpose(2, 0, 1)]
-    return np.dstack([np.asarray(each.resize(size[::-1], resampling)) for each in images])
+    return np.dstack([np.asarray(each.resize(size[::-1], Image.Resampling.BOX)) for each in images])
 
 
 def as_number(reward: Any) -> float:

@@ -133,6 +133,19 @@ def cross_entropy(
 
 
 @kernel
+def squared_error(guess: Array, seen: Array, weight: Array, losses: Array) -> None:
+    """The mean of each row. Turns `guess` into the weighted gradient."""
+    share = f32(1 / guess.shape[1])
+    for i in range(guess.shape[0]):
+        total, factor = _ZERO, (share + share) * weight[i]
+        for j in range(guess.shape[1]):
+            miss = guess[i, j] - seen[i, j]
+            total += miss * miss
+            guess[i, j] = factor * miss
+        losses[i] = total * share
+
+
+@kernel
 def negative_cosine(
     guess: Array,
     seen: Array,

@@ -82,12 +82,16 @@ class FusedNetwork:
         self._embedding = part("action_embedding")
         self._change, self._after_change = part("dynamics.change"), part("dynamics.top")
         self.reward, self.value, self.policy = part("reward.top"), part("value"), part("policy")
+        self.decoder = None if network.decoder is None else part("decoder")
 
-    def represent(self, frames: Array, rows: Array, tape: Tape | None = None) -> Array:
-        """`rows` [n, n_stack] picks each stack from `frames`, [..., vector size]."""
+    def standardise(self, frames: Array, rows: Array) -> Array:
+        """`rows` [n, count] picks from `frames` [..., vector size]. They come side by side."""
         flat = frames.reshape(-1, frames.shape[-1])
         x = kernels.standardise(flat, rows.ravel(), self._mean, 1 / self._std, LARGEST_DEVIATION)
-        return self._representation(x.reshape(len(rows), -1), tape)
+        return np.asarray(x.reshape(len(rows), -1))
+
+    def represent(self, frames: Array, stacks: Array, tape: Tape | None = None) -> Array:
+        return self._representation(self.standardise(frames, stacks), tape)
 
     def embed(self, action: Array, tape: Tape | None = None) -> Array:
         if self.spec.discrete:

@@ -100,6 +100,8 @@ class FusedObjective(nn.Module):
         followed = real_weight[:-size] * ~absorbed[size:]
         seen = network.represent(frames, here[size:])
         consistency = self._consistency(latents[size:], seen, followed, of_latents[size:])
+        observed = np.concatenate([real_weight[:size], followed])
+        decoding = self._decoding(latents, frames, here[:, -1:], observed, of_latents)
 
         self._back_through_time(unroll, embedding, of_latents.reshape(steps + 1, size, -1))
         terms = [
@@ -107,6 +109,7 @@ class FusedObjective(nn.Module):
             0.5 * (value.losses @ known_weight),
             policy @ real_weight,
             consistency @ followed,
+            decoding @ observed,
         ]
         total = weighted_sum(train, *terms)
         if not network.spec.discrete:
@@ -167,6 +170,17 @@ class FusedObjective(nn.Module):
                 centre /= distributed.get_world_size()
         weight = weight * self.config.train.consistency_coeff
         kernels.negative_cosine(guess, seen, centre, SHORT, weight, losses, gradient)
+        return losses
+
+    def _decoding(
+        self, latents: Array, frames: Array, rows: Array, weight: Array, gradient: Array
+    ) -> Array:
+        network, losses = self._online, np.zeros_like(weight)
+        if network.decoder:
+            tape: Tape = []
+            guess, seen = network.decoder(latents, tape), network.standardise(frames, rows)
+            kernels.squared_error(guess, seen, weight * self.config.train.decoder_coeff, losses)
+            gradient += back(tape, guess)
         return losses
 
     def _categorical(self, logits: Array, batch: Batch, _: Array) -> tuple[Array, Array, Array]:

@@ -38,7 +38,7 @@ _FIXED = (
     "train.load_model_path",
     *(f"env.{name}" for name in ("env", "game", "base_seed", "n_skip", "n_stack", "obs_shape")),
     *(f"env.{name}" for name in ("gray_scale", "image_based", "clip_reward", "episodic")),
-    "env.flatten_images",
+    "env.profiles",
 )
 
 

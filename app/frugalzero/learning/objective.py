@@ -18,6 +18,7 @@ METRICS = (
     "loss/value",
     "loss/policy",
     "loss/consistency",
+    "loss/decoder",
     "policy/entropy",
     "error/value",
     "error/reward",
@@ -42,13 +43,14 @@ class Loss(NamedTuple):
 
 
 def weighted_sum(
-    train: TrainSettings, reward: Any, value: Any, policy: Any, consistency: Any
+    train: TrainSettings, reward: Any, value: Any, policy: Any, consistency: Any, decoder: Any
 ) -> Any:
     return (
         train.reward_loss_coeff * reward
         + train.value_loss_coeff * value
         + train.policy_loss_coeff * policy
         + train.consistency_coeff * consistency
+        + train.decoder_coeff * decoder
     )
 
 
@@ -91,13 +93,13 @@ class Objective(nn.Module):
         real, absorbed = batch.real.T, batch.absorbed.T
         known = real | absorbed
         weight = batch.weight / (steps * shape[1])
+        followed = real[:-1] & ~absorbed[1:]
         terms = [
             (reward * (known[:-1] * weight)).sum(),
             (value * (known * (0.5 * weight))).sum(),
             (policy * (real * weight)).sum(),
-            (
-                self._consistency(predicted, batch, noise) * (real[:-1] & ~absorbed[1:]) * weight
-            ).sum(),
+            (self._consistency(predicted, batch, noise) * (followed * weight)).sum(),
+            (self._decoding(latents, batch) * (torch.cat([real[:1], followed]) * weight)).sum(),
         ]
         total = weighted_sum(train, *terms)
         if not network.spec.discrete:
@@ -150,6 +152,15 @@ class Objective(nn.Module):
         lengths = (guess.square().sum(1) + SHORT) * (seen.square().sum(1) + SHORT)
         cosine: Tensor = (guess * seen).sum(1) * lengths.rsqrt()
         return -cosine.view(steps, -1)
+
+    def _decoding(self, latents: Tensor, batch: Batch) -> Tensor:
+        network, newest = self.network, self.config.env.n_stack - 1
+        if network.decoder is None:
+            return batch.weight.new_zeros(())
+        positions = self.config.rl.unroll_steps + 1
+        seen = network.standardise(batch.frames["vector"].transpose(0, 1)[newest:][:positions])
+        guess: Tensor = network.decoder(latents).float().view(seen.shape)
+        return (guess - seen).square().mean(2)
 
     def _policy(self, output: Tensor, batch: Batch, noise: Noise) -> tuple[Tensor, Tensor]:
         """The loss and the entropy at each position."""

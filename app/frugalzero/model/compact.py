@@ -36,6 +36,9 @@ def build(settings: ModelSettings, spec: Spec, n_stack: int) -> layers.Parts:
         policy=head(size, settings.pi_net_shape, layers.policy_size(spec)),
         projector=projector,
         predictor=predictor,
+        decoder=layers.mlp([size, settings.rep_net_shape, spec.vector_size], Activation)
+        if settings.decoder
+        else None,
     )
 
 

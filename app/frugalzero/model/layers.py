@@ -26,6 +26,7 @@ class Parts:
     policy: nn.Module
     projector: nn.Module
     predictor: nn.Module
+    decoder: nn.Module | None = None  # latent -> the newest vector, standardised
 
 
 def policy_size(spec: Spec) -> int:

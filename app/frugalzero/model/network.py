@@ -40,6 +40,7 @@ class Network(nn.Module):
         self.dynamics, self.reward = parts.dynamics, parts.reward
         self.trunk, self.value, self.policy = parts.trunk, parts.value, parts.policy
         self.projector, self.predictor = parts.projector, parts.predictor
+        self.decoder = parts.decoder
         self.reward_support = Support(config.model.reward_support.size)
         self.value_support = Support(config.model.value_support.size)
         self.register_buffer("vector_mean", torch.zeros(spec.vector_size))
@@ -71,14 +72,17 @@ class Network(nn.Module):
                 support.span(low * scale, high * scale)
         self.reward_scale.fill_(scale)
 
+    def standardise(self, vectors: Tensor) -> Tensor:
+        deviations = (vectors - self.vector_mean) / self.vector_std
+        return deviations.clamp(-LARGEST_DEVIATION, LARGEST_DEVIATION)
+
     def represent(self, stacks: Mapping[str, Tensor], brightness: Tensor | None = None) -> Tensor:
         """From each part as [n, n_stack, ...]. `brightness` [n] multiplies the images."""
         inputs = {}
         for part in self.spec.parts:
             x = stacks[part.name]
             if part.kind == "vector":
-                x = (x - self.vector_mean) / self.vector_std
-                x = x.clamp(-LARGEST_DEVIATION, LARGEST_DEVIATION).flatten(1)
+                x = self.standardise(x).flatten(1)
             else:
                 x = x.flatten(1, 2).contiguous(memory_format=self._layout)
             if part.kind == "image":  # the largest tensor of all, so it is written only once

@@ -66,8 +66,8 @@ class EnvSettings:
     obs_shape: tuple[int, ...] | None = count(
         None, "`[channels, height, width]` to which frames are resized. Not used for vectors."
     )
-    flatten_images: bool = key(
-        False, "Blur images down to `obs_shape`, and let the model read their pixels as a vector."
+    profiles: bool = key(
+        False, "Observe an image as a vector: the brightness and the change of `obs_shape` bands."
     )
 
 
@@ -139,6 +139,7 @@ class TrainSettings:
     policy_loss_coeff: float = amount(1.0, "Weight of the policy loss.")
     consistency_coeff: float = amount(2.0, "Weight of the consistency loss.")
     centre_consistency: bool = key(True, "That loss first takes the batch's mean from both sides.")
+    decoder_coeff: float = amount(10.0, "Weight of the decoder's mean squared error.")
     entropy_coeff: float = amount(0.005, "Entropy bonus of a continuous policy.")
     policy_target: Literal["candidates", "paper"] = key(
         "candidates",
@@ -234,6 +235,7 @@ class ModelSettings:
     num_blocks: int = amount(0, "Residual blocks in the representation and in the dynamics.")
     init_zero: bool = key(True, "The last layer of each head starts at zero.")
     projector: bool = key(False, "Consistency goes through a projector and a predictor.")
+    decoder: bool = key(False, "Each latent must also tell the vector that was observed there.")
     min_std: float = key(0.1, "Floor of a continuous policy's spread.", above=0)
     policy_action_num: int = count(AUTO, "Root candidates drawn from the policy.")
     random_action_num: int = amount(AUTO, "Root candidates drawn with a wider spread.")
