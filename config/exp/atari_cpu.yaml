@@ -10,18 +10,17 @@ env:
   max_episode_steps: 3000
 rl:
   discount: 0.995
-  td_steps: 5
-  imagined_weight: 0.3
+  td_steps: 8
 data:
   total_transitions: 100000
 reanalyze:
-  max_age: 1000
+  max_age: 1500
 optimizer:
-  lr: 1.2e-3
+  lr: 1e-3
   lr_decay_type: cosine
   weight_decay: 0.1
 train:
-  replay_ratio: 0.5
+  replay_ratio: 0.75
   start_transitions: 2000
   consistency_coeff: 2
   eval_n_episode: 4
