@@ -1,4 +1,4 @@
-# Atari 100k, sized for one core: the compact network reads the row and column profiles of grey frames.
+# Atari 100k, sized for one core. The compact network reads row and column profiles of grey frames.
 env:
   env: Atari
   game: Pong

@@ -223,3 +223,9 @@ def test_every_released_format_opens_and_resumes(tmp_path, fixture):
     ended = resume(folder)
     assert [ended["transitions"], ended["updates"]] == expected["budget"]
     assert rows(folder)[: len(before)] == before
+
+
+def test_a_key_that_is_younger_than_the_run_cannot_change_its_model(tmp_path):
+    folder = shutil.copytree(ROOT / "tests/data/runs/format_1", tmp_path / "run")
+    with pytest.raises(Refused, match=r"made with model\.decoder=False"):
+        resume(folder, model__decoder=True)

@@ -53,3 +53,9 @@ def test_one_count_of_candidates_decides_the_rest(given, expected):
 def test_what_cannot_hold_is_refused_by_name(given, named):
     with pytest.raises(Refused, match=named):
         resolve(given, CONTINUOUS)
+
+
+def test_the_decoder_needs_a_vector_and_the_compact_network():
+    for given, spec in (({}, PIXELS), ({"agent_name": "dmc_state_agent"}, CONTINUOUS)):
+        with pytest.raises(Refused, match=r"model\.decoder=true needs"):
+            resolve(given | {"model.decoder": True}, spec)

@@ -8,7 +8,7 @@ from frugalzero.errors import Refused
 from frugalzero.outputs import agent_file
 from frugalzero.settings.given import Given, overlay
 from frugalzero.settings.resolve import HARDWARE_KEYS
-from frugalzero.settings.schema import AUTO, Config, flatten
+from frugalzero.settings.schema import AUTO, KEYS, Config, flatten
 from frugalzero.spec import Spec
 
 # These steer how the model is used, and leave its weights as they are.
@@ -28,10 +28,11 @@ def check_unchanged(
     groups = tuple(name for name in fixed if name.endswith("."))
     for name, value in flatten(config).items():
         is_fixed = name in fixed or (name.startswith(groups) and name not in _FREE)
-        if is_fixed and value != stored.get(name, value):
+        before = stored.get(name, KEYS[name].default)  # a key may be younger than the file
+        if is_fixed and value != before:
             raise Refused(
                 f"{name}={value} does not fit {source}, which was made with "
-                f"{name}={stored[name]}. Leave it as it was."
+                f"{name}={before}. Leave it as it was."
             )
 
 
