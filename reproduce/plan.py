@@ -64,16 +64,16 @@ PAPER = Job(
         "optimizer.lr_warm_up=0.05",
     ),
 )
-# Paper-size networks learn 40 transitions by heart. These two tasks pay within so few.
+# Paper-size networks learn 48 transitions by heart. These two tasks pay within so few.
 _FIT = (
-    "data.total_transitions=40",
+    "data.total_transitions=48",
     "data.num_envs=1",
     "train.batch_size=8",
     "train.training_steps=0",
     "train.offline_training_steps=320",
     "train.reanalyze_update_interval=40",
     "optimizer.type=Adam",  # SGD needs far more updates
-    "optimizer.lr=1e-3",
+    "optimizer.lr=8e-3",
     "optimizer.lr_decay_type=cosine",
     "augmentation=[]",
     "priority.use_priority=false",  # so that the errors are those of all transitions
