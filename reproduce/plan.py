@@ -84,7 +84,7 @@ _FIT = (
 )
 FITS = {
     preset: Job("fit", game, 0, (f"exp_config={preset}", *_FIT))
-    for preset, game in (("atari", "Alien"), ("dmc_image", "walker_walk"))
+    for preset, game in (("atari", "UpNDown"), ("dmc_image", "walker_walk"))
 }
 JOBS = (
     *(control(game, seed) for seed in SEEDS for game in CONTROL_TASKS),
