@@ -159,8 +159,8 @@ class Objective(nn.Module):
             return batch.weight.new_zeros(())
         positions = self.config.rl.unroll_steps + 1
         seen = network.standardise(batch.frames["vector"].transpose(0, 1)[newest:][:positions])
-        guess: Tensor = network.decoder(latents).float().view(seen.shape)
-        return (guess - seen).square().mean(2)
+        miss: Tensor = network.decoder(latents).float().view(seen.shape) - seen
+        return miss.square().mean(2)
 
     def _policy(self, output: Tensor, batch: Batch, noise: Noise) -> tuple[Tensor, Tensor]:
         """The loss and the entropy at each position."""
