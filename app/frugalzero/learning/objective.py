@@ -156,7 +156,7 @@ class Objective(nn.Module):
     def _decoding(self, latents: Tensor, batch: Batch) -> Tensor:
         network, newest = self.network, self.config.env.n_stack - 1
         if network.decoder is None:
-            return batch.weight.new_zeros(())
+            return torch.zeros((), device=latents.device)
         positions = self.config.rl.unroll_steps + 1
         seen = network.standardise(batch.frames["vector"].transpose(0, 1)[newest:][:positions])
         miss: Tensor = network.decoder(latents).float().view(seen.shape) - seen
