@@ -21,7 +21,6 @@ optimizer:
   weight_decay: 0.1
 train:
   replay_ratio: 0.75
-  start_transitions: 2000
   consistency_coeff: 2
   eval_n_episode: 4
   self_play_update_interval: 100

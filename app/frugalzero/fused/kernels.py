@@ -26,12 +26,12 @@ def sum_rows(x: Array, total: Array) -> None:
 
 
 @kernel
-def standardise(frames: Array, rows: Array, mean: Array, gain: Array, most: float) -> Array:
+def standardise(frames: Array, rows: Array, mean: Array, std: Array, most: float) -> Array:
     """Of these rows of `frames`."""
     out, bound = np.empty((len(rows), frames.shape[1]), np.float32), f32(most)
     for i, row in enumerate(rows):
         for j in range(frames.shape[1]):
-            out[i, j] = min(max((frames[row, j] - mean[j]) * gain[j], -bound), bound)
+            out[i, j] = min(max((frames[row, j] - mean[j]) / std[j], -bound), bound)
     return out
 
 

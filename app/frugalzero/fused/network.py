@@ -87,7 +87,7 @@ class FusedNetwork:
     def standardise(self, frames: Array, rows: Array) -> Array:
         """`rows` [n, count] picks from `frames` [..., vector size]. They come side by side."""
         flat = frames.reshape(-1, frames.shape[-1])
-        x = kernels.standardise(flat, rows.ravel(), self._mean, 1 / self._std, LARGEST_DEVIATION)
+        x = kernels.standardise(flat, rows.ravel(), self._mean, self._std, LARGEST_DEVIATION)
         return np.asarray(x.reshape(len(rows), -1))
 
     def represent(self, frames: Array, stacks: Array, tape: Tape | None = None) -> Array:

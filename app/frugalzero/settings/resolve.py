@@ -46,7 +46,7 @@ def resolve(given: Mapping[str, Any], spec: Spec, episode_limit: int | None = No
     atari = values["env.env"] == "Atari"
     warm_up = FAMILIES[values["agent_name"]].warm_up
     if values["env.env"] != "Gym":
-        warm_up = max(warm_up, 1000)
+        warm_up = max(warm_up, 2000 if atari else 1000)
     _fill(
         values,
         {
