@@ -101,6 +101,13 @@ def channels_last(shape: tuple[int, ...]) -> bool:
     return first == middle or (middle != last and last <= first) or last == 1
 
 
+def as_planes(image: Array) -> Array:
+    """A view as [channels, height, width]."""
+    if channels_last(image.shape):
+        return image.transpose(2, 0, 1)
+    return image.reshape(-1, *image.shape[-2:])
+
+
 def _is_spatial(shape: tuple[int, ...]) -> bool:
     plane = shape[:2] if channels_last(shape) else shape[-2:]
     return len(shape) in (2, 3) and min(plane) >= MIN_SIDE

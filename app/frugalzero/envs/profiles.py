@@ -7,7 +7,7 @@ import numpy as np
 from gymnasium import spaces
 from PIL import Image
 
-from frugalzero.envs.observations import channels_last, is_image
+from frugalzero.envs.observations import as_planes, is_image
 from frugalzero.envs.wrappers import Env, Outcome, Size, Start, as_number
 from frugalzero.errors import Refused
 from frugalzero.spec import Array
@@ -50,10 +50,7 @@ class ObserveProfiles(gymnasium.Wrapper[Any, Any, Any, Any]):
 
     @staticmethod
     def _planes(frame: Any) -> Array:
-        planes = np.asarray(frame)
-        if channels_last(planes.shape):
-            planes = planes.transpose(2, 0, 1)
-        return planes.reshape(-1, *planes.shape[-2:]).astype(np.float32, order="C")
+        return as_planes(np.asarray(frame)).astype(np.float32, order="C")
 
     def _observe(self, frame: Any) -> Array:
         now = self._planes(frame)

@@ -8,7 +8,7 @@ import numpy as np
 from gymnasium import spaces
 from PIL import Image
 
-from frugalzero.envs.observations import MASK_KEY, channels_last, is_image
+from frugalzero.envs.observations import MASK_KEY, as_planes, is_image
 from frugalzero.spec import Array
 
 Env = gymnasium.Env[Any, Any]
@@ -68,9 +68,7 @@ def convert_images(env: Env, size: Size | None, gray: bool) -> Env:
             return tuple(map(convert, space.spaces, raw))
         if not is_image(space):
             return raw
-        frame = np.asarray(raw, np.uint8)
-        if not channels_last(frame.shape):
-            frame = frame.reshape(-1, *frame.shape[-2:]).transpose(1, 2, 0)
+        frame = as_planes(np.asarray(raw, np.uint8)).transpose(1, 2, 0)
         return convert_frame(frame, size or frame.shape[:2], gray)
 
     def converted(space: spaces.Space[Any]) -> spaces.Space[Any]:
