@@ -64,7 +64,7 @@ PAPER = Job(
         "optimizer.lr_warm_up=0.05",
     ),
 )
-# Paper-size networks learn 48 transitions by heart. These two tasks pay within so few.
+# Paper-size networks train on 48 fixed transitions. These two tasks pay within so few.
 _FIT = (
     "data.total_transitions=48",
     "data.num_envs=1",
@@ -72,7 +72,7 @@ _FIT = (
     "train.training_steps=0",
     "train.offline_training_steps=320",
     "train.reanalyze_update_interval=40",
-    "optimizer.type=Adam",  # SGD needs far more updates
+    "optimizer.type=Adam",
     "optimizer.lr=8e-3",
     "optimizer.lr_decay_type=cosine",
     "augmentation=[]",
