@@ -39,6 +39,7 @@ CASES = {
         "train.reward_loss_coeff": 0.3,
         "train.policy_loss_coeff": 1.7,
         "train.entropy_coeff": 0.4,
+        "train.policy_gradient_scale": 0.2,
         "model.min_std": 0.3,
     },
     "clamped": {"model.value_support.range": (0.0, 1.0), "model.reward_support.range": (0.3, 0.6)},

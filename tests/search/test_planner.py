@@ -54,6 +54,36 @@ def test_only_in_evaluation_is_the_policys_mean_a_candidate(explore):
     assert np.allclose(plan.targets.candidates[:, 0], planner.react(stacks(5), None)) != explore
 
 
+@pytest.mark.parametrize("explore", [True, False])
+def test_only_in_evaluation_are_the_candidates_narrowed(explore):
+    planner = planner_for(CONTINUOUS, mcts__eval_spread=0.01)
+    plan = planner.plan(stacks(5), None, np.random.default_rng(0), explore)
+    spread = np.ptp(plan.targets.candidates, axis=1).max()
+    assert spread > 0.5 if explore else 0 < spread < 0.05
+
+
+@pytest.mark.parametrize("spread", [0, 1])
+def test_without_an_inner_spread_the_search_follows_the_policys_mean(spread):
+    planner = planner_for(CONTINUOUS, mcts__inner_spread=spread, mcts__eval_spread=0)
+    first, second = (
+        planner.plan(stacks(5), None, np.random.default_rng(seed), explore=False).targets.value
+        for seed in (0, 1)
+    )
+    assert np.array_equal(first, second) == (spread == 0)
+
+
+@pytest.mark.parametrize("count", [4, 5])
+def test_mirrored_candidates_lie_on_both_sides_of_the_policys_mean(count):
+    sizes = {"mcts__num_sampled_actions": count, "model__policy_action_num": count}
+    planner = planner_for(CONTINUOUS, mcts__mirrored=True, **sizes)
+    plan = planner.plan(stacks(5), None, np.random.default_rng(0), explore=True)
+    offsets = (
+        np.arctanh(plan.targets.candidates) - np.arctanh(planner.react(stacks(5), None))[:, None]
+    )
+    assert offsets.std() > 0.3
+    np.testing.assert_allclose(offsets[:, [0, 2]], -offsets[:, [1, 3]], atol=1e-3)
+
+
 def test_a_pickled_planner_acts_the_same():
     planner = planner_for(CONTINUOUS)
     copy = pickle.loads(pickle.dumps(planner))

@@ -95,7 +95,7 @@ class FusedObjective(nn.Module):
         output = network.policy(latents, tape)
         fit = self._categorical if network.spec.discrete else self._gaussian
         policy, entropy, gradient = fit(output, batch, noise)
-        of_latents += back(tape, gradient * real_weight[:, None])
+        of_latents += train.policy_gradient_scale * back(tape, gradient * real_weight[:, None])
 
         followed = real_weight[:-size] * ~absorbed[size:]
         seen = network.represent(frames, here[size:])

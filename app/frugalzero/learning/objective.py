@@ -54,6 +54,10 @@ def weighted_sum(
     )
 
 
+def _scale_gradient(tensor: Tensor, scale: float) -> Tensor:
+    return torch.lerp(tensor.detach(), tensor, scale)
+
+
 class Objective(nn.Module):
     def __init__(
         self, network: Network, target: Network, config: Config, shared: bool = False
@@ -79,7 +83,7 @@ class Objective(nn.Module):
         unrolled = [self._represent(batch, noise, 0, 1)]
         for action in network.embed(batch.action.transpose(0, 1)).unbind():
             latent = network.dynamics(unrolled[-1], action)
-            unrolled.append(torch.lerp(latent.detach(), latent, 0.5))  # halves the gradient
+            unrolled.append(_scale_gradient(latent, 0.5))
         latents = torch.cat(unrolled)  # [positions * batch, ...]
         predicted = latents[shape[1] :]
 
@@ -88,6 +92,8 @@ class Objective(nn.Module):
         reward_logits = network.reward(predicted.unflatten(0, (steps, -1)))
         value, value_clamped = network.value_support.cross_entropy(value_logits, value_target)
         reward, reward_clamped = network.reward_support.cross_entropy(reward_logits, reward_target)
+        if train.policy_gradient_scale != 1:
+            trunk = _scale_gradient(trunk, train.policy_gradient_scale)
         policy, entropy = self._policy(network.policy(trunk).unflatten(0, shape), batch, noise)
 
         real, absorbed = batch.real.T, batch.absorbed.T

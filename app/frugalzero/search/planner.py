@@ -86,17 +86,20 @@ class Planner:
             # An edge is expanded once, so its action can be drawn now, and leaves need no policy.
             policy, roots = self.latents.policy(wave.parent), len(candidates)
             by_root = policy.reshape(roots, -1, policy.shape[1])
-            actions = self._sample(by_root, noise(by_root.shape[1]))
+            actions = self._sample(by_root, self.config.mcts.inner_spread * noise(by_root.shape[1]))
             return self.latents.expand(wave, actions.reshape(len(policy), -1))
 
         return expand
 
     def _candidates(self, policy: Array, noise: Array, explore: bool) -> Array:
         """[roots, candidates, action size]"""
-        if self.config.mcts.mean_candidate and not explore:
+        if explore:
+            if self.config.mcts.mirrored:
+                noise[:, 1::2] = -noise[:, :-1:2]
+            return self._sample(policy[:, None], noise, self.config.model.policy_action_num)
+        if self.config.mcts.mean_candidate:
             noise[:, 0] = 0
-        wide_from = self.config.model.policy_action_num if explore else None
-        return self._sample(policy[:, None], noise, wide_from)
+        return self._sample(policy[:, None], self.config.mcts.eval_spread * noise)
 
     def _sample(self, policy: Array, noise: Array, wide_from: int | None = None) -> Array:
         mean, std = sampling.parameters(policy, self.config.model.min_std)

@@ -137,6 +137,9 @@ class TrainSettings:
     reward_loss_coeff: float = amount(1.0, "Weight of the reward loss.")
     value_loss_coeff: float = amount(0.5, "Weight of the value loss (half the cross-entropy).")
     policy_loss_coeff: float = amount(1.0, "Weight of the policy loss.")
+    policy_gradient_scale: float = amount(
+        1.0, "Scales the gradient that the policy sends into the latents."
+    )
     consistency_coeff: float = amount(2.0, "Weight of the consistency loss.")
     centre_consistency: bool = key(True, "That loss first takes the batch's mean from both sides.")
     decoder_coeff: float = amount(10.0, "Weight of the decoder's mean squared error.")
@@ -192,6 +195,13 @@ class MctsSettings:
         above=0,
     )
     mean_candidate: bool = key(False, "In evaluation, one candidate is the policy's mean.")
+    mirrored: bool = key(
+        False, "In training, continuous candidates come in pairs with opposite noise."
+    )
+    inner_spread: float = amount(
+        1.0, "Scales the spread of continuous actions below the root; 0: the policy's mean."
+    )
+    eval_spread: float = amount(1.0, "In evaluation, scales the spread of continuous candidates.")
     c_visit: float = amount(50.0, "Offset of the visit count in the scale of Q.")
     c_scale: float = amount(0.1, "Scale of Q against the logits.")
     value_minmax_delta: float = key(0.01, "Least range over which Q is normalised.", above=0)
