@@ -54,17 +54,10 @@ def test_only_in_evaluation_is_the_policys_mean_a_candidate(explore):
     assert np.allclose(plan.targets.candidates[:, 0], planner.react(stacks(5), None)) != explore
 
 
-@pytest.mark.parametrize("explore", [True, False])
-def test_only_in_evaluation_are_the_candidates_narrowed(explore):
-    planner = planner_for(CONTINUOUS, mcts__eval_spread=0.01)
-    plan = planner.plan(stacks(5), None, np.random.default_rng(0), explore)
-    spread = np.ptp(plan.targets.candidates, axis=1).max()
-    assert spread > 0.5 if explore else 0 < spread < 0.05
-
-
 @pytest.mark.parametrize("spread", [0, 1])
 def test_without_an_inner_spread_the_search_follows_the_policys_mean(spread):
-    planner = planner_for(CONTINUOUS, mcts__inner_spread=spread, mcts__eval_spread=0)
+    one = {"mcts__num_sampled_actions": 1, "model__policy_action_num": 1}
+    planner = planner_for(CONTINUOUS, mcts__inner_spread=spread, mcts__mean_candidate=True, **one)
     first, second = (
         planner.plan(stacks(5), None, np.random.default_rng(seed), explore=False).targets.value
         for seed in (0, 1)

@@ -99,7 +99,7 @@ class Planner:
             return self._sample(policy[:, None], noise, self.config.model.policy_action_num)
         if self.config.mcts.mean_candidate:
             noise[:, 0] = 0
-        return self._sample(policy[:, None], self.config.mcts.eval_spread * noise)
+        return self._sample(policy[:, None], noise)
 
     def _sample(self, policy: Array, noise: Array, wide_from: int | None = None) -> Array:
         mean, std = sampling.parameters(policy, self.config.model.min_std)

@@ -201,7 +201,6 @@ class MctsSettings:
     inner_spread: float = amount(
         1.0, "Scales the spread of continuous actions below the root; 0: the policy's mean."
     )
-    eval_spread: float = amount(1.0, "In evaluation, scales the spread of continuous candidates.")
     c_visit: float = amount(50.0, "Offset of the visit count in the scale of Q.")
     c_scale: float = amount(0.1, "Scale of Q against the logits.")
     value_minmax_delta: float = key(0.01, "Least range over which Q is normalised.", above=0)
