@@ -64,16 +64,16 @@ PAPER = Job(
         "optimizer.lr_warm_up=0.05",
     ),
 )
-# Paper-size networks train on 48 fixed transitions. These two tasks pay within so few.
+# Paper-size networks train on 32 fixed transitions, from tasks that pay within so few.
 _FIT = (
-    "data.total_transitions=48",
+    "data.total_transitions=32",
     "data.num_envs=1",
     "train.batch_size=8",
     "train.training_steps=0",
-    "train.offline_training_steps=320",
-    "train.reanalyze_update_interval=40",
+    "train.offline_training_steps=700",
+    "train.target_lag=false",
     "optimizer.type=Adam",
-    "optimizer.lr=8e-3",
+    "optimizer.lr=1.5e-3",
     "optimizer.lr_decay_type=cosine",
     "augmentation=[]",
     "priority.use_priority=false",  # so that the errors are those of all transitions
@@ -82,9 +82,16 @@ _FIT = (
     "eval.n_episodes=1",
     "eval.max_episode_steps=1",
 )
+# Errors can vanish only against targets that stand still.
+_STILL = ("train.reanalyze_update_interval=1000000", "reanalyze.max_age=null")
+# An untrained search prefers no discrete action, which leaves the policy nothing to learn.
+_RENEWED_ONCE = ("train.reanalyze_update_interval=360", "reanalyze.max_age=100")
 FITS = {
-    preset: Job("fit", game, 0, (f"exp_config={preset}", *_FIT))
-    for preset, game in (("atari", "UpNDown"), ("dmc_image", "walker_walk"))
+    preset: Job("fit", game, 0, (f"exp_config={preset}", *_FIT, *targets))
+    for preset, game, targets in (
+        ("atari", "Alien", _RENEWED_ONCE),
+        ("dmc_image", "walker_walk", _STILL),
+    )
 }
 JOBS = (
     *(control(game, seed) for seed in SEEDS for game in CONTROL_TASKS),
