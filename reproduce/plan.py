@@ -64,34 +64,35 @@ PAPER = Job(
         "optimizer.lr_warm_up=0.05",
     ),
 )
-# Paper-size networks train on 32 fixed transitions, from tasks that pay within so few.
+# Paper-size networks train on 16 fixed transitions.
 _FIT = (
-    "data.total_transitions=32",
+    "data.total_transitions=16",
     "data.num_envs=1",
     "train.batch_size=8",
     "train.training_steps=0",
-    "train.offline_training_steps=700",
-    "train.target_lag=false",
+    "train.offline_training_steps=600",
     "optimizer.type=Adam",
-    "optimizer.lr=1.5e-3",
+    "optimizer.lr=3e-3",
     "optimizer.lr_decay_type=cosine",
     "augmentation=[]",
     "priority.use_priority=false",  # so that the errors are those of all transitions
-    "log.log_interval=10",
+    # Errors can vanish only against targets that stand still.
+    "train.target_lag=false",
+    "train.reanalyze_update_interval=1000000",
+    "reanalyze.max_age=null",
+    "model.init_zero=false",  # or the search prefers no action, and the policy has nothing to learn
+    # At the paper's weights, the other losses' noise drowns errors of a tenth of a bin.
+    "train.value_loss_coeff=10",
+    "train.reward_loss_coeff=5",
+    "log.log_interval=25",
     "train.eval_interval=1000000",
     "eval.n_episodes=1",
     "eval.max_episode_steps=1",
 )
-# Errors can vanish only against targets that stand still.
-_STILL = ("train.reanalyze_update_interval=1000000", "reanalyze.max_age=null")
-# An untrained search prefers no discrete action, which leaves the policy nothing to learn.
-_RENEWED_ONCE = ("train.reanalyze_update_interval=360", "reanalyze.max_age=100")
+# Atari's actions are held for long, so that so few transitions include rewards.
 FITS = {
-    preset: Job("fit", game, 0, (f"exp_config={preset}", *_FIT, *targets))
-    for preset, game, targets in (
-        ("atari", "Alien", _RENEWED_ONCE),
-        ("dmc_image", "walker_walk", _STILL),
-    )
+    preset: Job("fit", game, 0, (f"exp_config={preset}", *_FIT, f"env.n_skip={held}"))
+    for preset, game, held in (("atari", "DemonAttack", 24), ("dmc_image", "walker_walk", 2))
 }
 JOBS = (
     *(control(game, seed) for seed in SEEDS for game in CONTROL_TASKS),

@@ -60,7 +60,8 @@ class Planner:
 
             candidates = self._candidates(policy, noise(mcts.num_sampled_actions), explore)
             expand, equal = self._expand_sampled(candidates, noise), np.zeros(candidates.shape[:2])
-            found = search(expand, equal, value, equal, mcts, config.gamma, CONTINUOUS_BRANCHING)
+            branching = CONTINUOUS_BRANCHING if mcts.inner_spread else 1  # or both are the mean
+            found = search(expand, equal, value, equal, mcts, config.gamma, branching)
             action = candidates[np.arange(len(value)), found.action]
             overruled = found.action >= config.model.policy_action_num
         raw_value = found.value / float(self.network.reward_scale)
