@@ -13,7 +13,7 @@ optimizer:
   lr_decay_type: cosine
 train:
   batch_size: 96
-  replay_ratio: 1
+  replay_ratio: 0.7
   value_loss_coeff: 1
   policy_gradient_scale: 0.1
   consistency_coeff: 5
@@ -28,6 +28,7 @@ mcts:
   mirrored: true
   inner_spread: 0
   mean_candidate: true
+  eval_factor: 8
 model:
   policy_action_num: 8
   min_std: 0.7

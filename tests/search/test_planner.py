@@ -65,6 +65,27 @@ def test_without_an_inner_spread_the_search_follows_the_policys_mean(spread):
     assert np.array_equal(first, second) == (spread == 0)
 
 
+def test_without_an_inner_spread_no_action_is_expanded_twice():
+    planner, latents = planner_for(CONTINUOUS, fused=False, mcts__inner_spread=0), []
+    planner.network.dynamics.register_forward_hook(lambda _, __, out: latents.extend(out.tolist()))
+    planner.plan(stacks(1), None, np.random.default_rng(0), explore=True)
+    assert len(np.unique(np.round(latents, 4), axis=0)) == planner.config.mcts.num_simulations
+
+
+@pytest.mark.parametrize("spec", [DISCRETE, CONTINUOUS], ids=["discrete", "continuous"])
+@pytest.mark.parametrize(("explore", "factor"), [(True, 1), (False, 3)])
+def test_only_evaluation_searches_more(spec, explore, factor):
+    planner, calls = planner_for(spec, fused=False, mcts__eval_factor=3), []
+    planner.network.dynamics.register_forward_hook(lambda _, __, out: calls.append(len(out)))
+    plan, mcts = (
+        planner.plan(stacks(1), None, np.random.default_rng(0), explore),
+        planner.config.mcts,
+    )
+    assert sum(calls) == factor * mcts.num_simulations
+    choices = spec.action_size if spec.discrete else factor * mcts.num_sampled_actions
+    assert plan.targets.policy.shape == (1, choices)
+
+
 @pytest.mark.parametrize("count", [4, 5])
 def test_mirrored_candidates_lie_on_both_sides_of_the_policys_mean(count):
     sizes = {"mcts__num_sampled_actions": count, "model__policy_action_num": count}

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +14,7 @@ from frugalzero.model.network import Network
 from frugalzero.replay.records import Targets
 from frugalzero.search.latents import FusedLatents, TorchLatents
 from frugalzero.search.tree import Expansion, Wave, gumbel_noise, search
-from frugalzero.settings.schema import Config
+from frugalzero.settings.schema import Config, MctsSettings
 from frugalzero.spec import Array, Observation
 
 CONTINUOUS_BRANCHING = 2
@@ -43,7 +44,8 @@ class Planner:
 
         Without `explore` all roots share their samples, so an episode goes as it would alone.
         """
-        config, mcts = self.config, self.config.mcts
+        config = self.config
+        mcts = config.mcts if explore else _for_evaluation(config.mcts)
         value, policy = self.latents.plant(stacks, mcts.num_simulations + 1)
         if self.network.spec.discrete:
             logits = _masked(policy, legal)
@@ -111,6 +113,15 @@ class Planner:
             std = np.minimum(std * self.config.mcts.std_magnification, reach)
             drawn[:, wide_from:] = mean.clip(-reach, reach) + std * noise[:, wide_from:]
         return sampling.squash(drawn)
+
+
+def _for_evaluation(mcts: MctsSettings) -> MctsSettings:
+    return replace(
+        mcts,
+        num_simulations=mcts.eval_factor * mcts.num_simulations,
+        num_top_actions=mcts.eval_factor * mcts.num_top_actions,
+        num_sampled_actions=mcts.eval_factor * mcts.num_sampled_actions,
+    )
 
 
 def _masked(logits: Array, legal: Array | None) -> Array:

@@ -195,6 +195,7 @@ class MctsSettings:
         above=0,
     )
     mean_candidate: bool = key(False, "In evaluation, one candidate is the policy's mean.")
+    eval_factor: int = count(1, "In evaluation, multiplies the simulations and the candidates.")
     mirrored: bool = key(
         False, "In training, continuous candidates come in pairs with opposite noise."
     )
