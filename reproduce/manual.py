@@ -100,11 +100,11 @@ def _paper(runs: Runs) -> list[list[str]]:
 
 
 def _fits(kept: Path) -> list[list[str]]:
-    rows = [["Preset", *(f"`{name}`" for name in curves.LOSSES)]]
-    for preset, job in plan.FITS.items():
+    rows = [["Preset", "Task", *(f"`{name}`" for name in curves.LOSSES)]]
+    for job, preset in plan.FITS.items():
         cells = [MISSING] * len(curves.LOSSES)
         if curves.path(kept, job).exists():
             series = curves.columns(kept, job, curves.LOSSES)
             cells = [f"{each[0]:.3g} → {each[-1]:.3g}" for each in series]
-        rows.append([f"`{preset}`", *cells])
+        rows.append([f"`{preset}`", f"`{job.game}`", *cells])
     return rows

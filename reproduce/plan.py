@@ -91,13 +91,17 @@ _FIT = (
 )
 # Atari's actions are held for long, so that so few transitions include rewards.
 FITS = {
-    preset: Job("fit", game, 0, (f"exp_config={preset}", *_FIT, f"env.n_skip={held}"))
-    for preset, game, held in (("atari", "DemonAttack", 24), ("dmc_image", "walker_walk", 2))
+    Job("fit", game, 0, (f"exp_config={preset}", *_FIT, f"env.n_skip={held}")): preset
+    for preset, game, held in (
+        ("atari", "Alien", 16),
+        ("atari", "DemonAttack", 24),
+        ("dmc_image", "walker_walk", 2),
+    )
 }
 JOBS = (
     *(control(game, seed) for seed in SEEDS for game in CONTROL_TASKS),
     *(aged(game, age) for game in AGE_TASKS for age in AGES),
     *(atari(game, seed) for game, seed in ATARI),
     PAPER,
-    *FITS.values(),
+    *FITS,
 )
