@@ -200,7 +200,7 @@ class MctsSettings:
         False, "In training, continuous candidates come in pairs with opposite noise."
     )
     inner_spread: float = amount(
-        1.0, "Scales the spread of continuous actions below the root; 0: the policy's mean."
+        1.0, "Scales the spread of continuous actions below the root; 0: the policy's mean alone."
     )
     c_visit: float = amount(50.0, "Offset of the visit count in the scale of Q.")
     c_scale: float = amount(0.1, "Scale of Q against the logits.")
