@@ -81,7 +81,7 @@ _FIT = (
     "train.reanalyze_update_interval=1000000",
     "reanalyze.max_age=null",
     "model.init_zero=false",  # or the search prefers no action, and the policy has nothing to learn
-    # At the paper's weights, the other losses' noise drowns errors of a tenth of a bin.
+    # At the paper's weights, the value error stalls at about a tenth of a bin.
     "train.value_loss_coeff=10",
     "train.reward_loss_coeff=5",
     "log.log_interval=25",

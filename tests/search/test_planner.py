@@ -77,10 +77,8 @@ def test_without_an_inner_spread_no_action_is_expanded_twice():
 def test_only_evaluation_searches_more(spec, explore, factor):
     planner, calls = planner_for(spec, fused=False, mcts__eval_factor=3), []
     planner.network.dynamics.register_forward_hook(lambda _, __, out: calls.append(len(out)))
-    plan, mcts = (
-        planner.plan(stacks(1), None, np.random.default_rng(0), explore),
-        planner.config.mcts,
-    )
+    plan = planner.plan(stacks(1), None, np.random.default_rng(0), explore)
+    mcts = planner.config.mcts
     assert sum(calls) == factor * mcts.num_simulations
     choices = spec.action_size if spec.discrete else factor * mcts.num_sampled_actions
     assert plan.targets.policy.shape == (1, choices)
