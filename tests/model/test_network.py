@@ -39,6 +39,15 @@ def test_every_part_reaches_the_latent(changed):
     assert (first - second).abs().max() > 1e-3
 
 
+def test_a_periodic_network_tells_angles_apart_however_far_they_have_wound():
+    network = Network(configure(model__periodic=True), DISCRETE)
+    network.vector_std.fill_(1e6)
+    stacks = torch.tensor([[[1.0, 0]], [[1 + 20 * np.pi, 0]], [[2.0, 0]]])
+    start, wound, turned = network.represent({"vector": stacks})
+    assert (start - wound).abs().max() < 1e-3
+    assert (start - turned).abs().max() > 0.1
+
+
 def test_the_first_weights_follow_the_seed_and_leave_torchs_own_stream_alone():
     state = torch.get_rng_state()
     a, b, c = (Network(configure(env__base_seed=n), DISCRETE).weights() for n in (1, 1, 2))

@@ -64,7 +64,7 @@ class FusedSupport:
 
 class FusedNetwork:
     def __init__(self, network: Network) -> None:
-        self.spec = network.spec
+        self.spec, self._periodic = network.spec, network.settings.periodic
         self.gradients: Gradients = {}
         self.reward_scale = view(network.reward_scale)
         self._mean, self._std = view(network.vector_mean), view(network.vector_std)
@@ -91,7 +91,11 @@ class FusedNetwork:
         return np.asarray(x.reshape(len(rows), -1))
 
     def represent(self, frames: Array, stacks: Array, tape: Tape | None = None) -> Array:
-        return self._representation(self.standardise(frames, stacks), tape)
+        x = self.standardise(frames, stacks)
+        if self._periodic:
+            raw = frames.reshape(-1, frames.shape[-1]).take(stacks, 0).reshape(x.shape)
+            x = np.concatenate([x, np.sin(raw), np.cos(raw)], 1)
+        return self._representation(x, tape)
 
     def embed(self, action: Array, tape: Tape | None = None) -> Array:
         if self.spec.discrete:

@@ -45,7 +45,7 @@ def build(settings: ModelSettings, spec: Spec, n_stack: int) -> layers.Parts:
 def _encoder(part: Part, n_stack: int, settings: ModelSettings) -> nn.Module:
     channels = part.shape[0] * n_stack
     if part.kind == "vector":
-        return nn.Linear(channels, settings.rep_net_shape)
+        return nn.Linear(3 * channels if settings.periodic else channels, settings.rep_net_shape)
     height, width = part.shape[1:]
     stages: list[nn.Module] = []
     while not stages or max(height, width) > LARGEST_MAP:

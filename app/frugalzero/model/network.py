@@ -82,7 +82,8 @@ class Network(nn.Module):
         for part in self.spec.parts:
             x = stacks[part.name]
             if part.kind == "vector":
-                x = self.standardise(x).flatten(1)
+                waves = (x.sin(), x.cos()) if self.settings.periodic else ()
+                x = torch.cat([self.standardise(x), *waves], 1).flatten(1)
             else:
                 x = x.flatten(1, 2).contiguous(memory_format=self._layout)
             if part.kind == "image":  # the largest tensor of all, so it is written only once

@@ -64,11 +64,12 @@ def _check_model(config: Config, spec: Spec) -> None:
         config.train.batch_size > config.ddp.ranks or not (model.use_bn or network == "pixel"),
         "train.batch_size must give each rank 2 or more, for batch norm.",
     )
-    _require(
-        not model.decoder or (network == "compact" and spec.has("vector")),
-        "model.decoder=true needs agent_name=compact_agent and a vector observation. "
-        "Images become one with env.profiles=true.",
-    )
+    for name, wanted in (("decoder", model.decoder), ("periodic", model.periodic)):
+        _require(
+            not wanted or (network == "compact" and spec.has("vector")),
+            f"model.{name}=true needs agent_name=compact_agent and a vector observation. "
+            "Images become one with env.profiles=true.",
+        )
     for name, support in (("reward", model.reward_support), ("value", model.value_support)):
         _require(
             support.range is None or (support.range[0] < support.range[1] and support.size > 1),

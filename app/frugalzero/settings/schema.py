@@ -246,6 +246,9 @@ class ModelSettings:
     init_zero: bool = key(True, "The last layer of each head starts at zero.")
     projector: bool = key(False, "Consistency goes through a projector and a predictor.")
     decoder: bool = key(False, "Each latent must also tell the vector that was observed there.")
+    periodic: bool = key(
+        False, "The network also gets the sine and cosine of each number in an observed vector."
+    )
     min_std: float = key(0.1, "Floor of a continuous policy's spread.", above=0)
     policy_action_num: int = count(AUTO, "Root candidates drawn from the policy.")
     random_action_num: int = amount(AUTO, "Root candidates drawn with a wider spread.")
