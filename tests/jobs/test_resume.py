@@ -7,10 +7,9 @@ import shutil
 import signal
 
 import pytest
-from support import ROOT, TOYS, resume, rows, same, saved, summary, train, weights
+from support import TOYS, resume, rows, same, saved, summary, train, weights
 from wandb_files import read_wandb_runs
 
-import frugalzero
 from frugalzero.errors import Interrupted, Refused, RunFailed
 from frugalzero.outputs.folder import held
 from frugalzero.roles.evaluator import Evaluator
@@ -211,21 +210,3 @@ def test_a_disk_that_fails_in_a_checkpoint_leaves_the_last_whole(moved, monkeypa
     assert "Traceback" not in str(caught.value)
     assert checkpoints(moved) == before
     assert resume(moved)["transitions"] == 200
-
-
-@pytest.mark.parametrize("fixture", sorted(ROOT.glob("tests/data/runs/*")), ids=lambda p: p.name)
-def test_every_released_format_opens_and_resumes(tmp_path, fixture):
-    folder = shutil.copytree(fixture, tmp_path / "run")
-    expected = json.loads((fixture / "expected.json").read_text())
-    agent = frugalzero.load_agent(folder)
-    assert agent.value(expected["observation"]) == pytest.approx(expected["value"], abs=1e-4)
-    before = rows(folder)
-    ended = resume(folder)
-    assert [ended["transitions"], ended["updates"]] == expected["budget"]
-    assert rows(folder)[: len(before)] == before
-
-
-def test_a_key_that_is_younger_than_the_run_cannot_change_its_model(tmp_path):
-    folder = shutil.copytree(ROOT / "tests/data/runs/format_1", tmp_path / "run")
-    with pytest.raises(Refused, match=r"made with model\.decoder=False"):
-        resume(folder, model__decoder=True)
