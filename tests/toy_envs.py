@@ -35,6 +35,14 @@ def reach(scale=1.0):
     return TimeLimit(Reach(scale), 25)
 
 
+def pixel_reach():
+    """`reach`, seen as 32x32 pixels: a red point and a green goal. Within 0.2 of it, a step pays 1.
+
+    Best 24.25 to 24.56, by the goal's direction; random 6.4; standing still 6.25.
+    """
+    return TimeLimit(PixelReach(), 25)
+
+
 def two_parts():
     """An image shows one of 3 bars, a vector one of 3 shifts; their sum modulo 3 pays 1. 8 steps.
 
@@ -151,6 +159,24 @@ class Reach(gymnasium.Env):
 
     def observe(self):
         return np.concatenate([self.point, self.goal], dtype=np.float32)
+
+
+class PixelReach(Reach):
+    def __init__(self):
+        super().__init__(scale=1.25)
+        self.observation_space = spaces.Box(0, 255, (32, 32, 3), np.uint8)
+
+    def step(self, action):
+        frame, reward, *rest = super().step(action)
+        return frame, min(1.0, reward), *rest
+
+    def observe(self):
+        frame, axis = np.zeros((32, 32, 3), np.uint8), np.linspace(-1.25, 1.25, 32)
+        for colour, (y, x) in enumerate((self.point, self.goal)):
+            frame[..., colour] = 255 * np.exp(
+                -np.add.outer((axis - y) ** 2, (axis - x) ** 2) / 0.05
+            )
+        return frame
 
 
 class TwoParts(gymnasium.Env):

@@ -36,7 +36,7 @@ def test_a_seed_gives_the_same_episode_whatever_came_before(settings, given):
         assert first[60][0] in env.observation_space
 
 
-def test_atari_frames_match_the_emulators_own_environment(settings):
+def test_atari_frames_match_the_emulators_own_environment_which_has_another_seed(settings):
     ours = make_env(settings(**ATARI, game="Asterix", obs_shape=(3, 210, 160)), training=True)
     rules = {"frameskip": 1, "repeat_action_probability": 0}
     theirs = make_env(settings(game="ALE/Asterix-v5", kwargs=rules), training=True)
@@ -63,6 +63,19 @@ def test_a_lost_life_ends_an_episode_in_training_only(settings, group, training,
         steps += envs.step([0], np.array([1]))  # serve, and never move
     assert [step.game_over for step in steps if step.terminated] == endings
     assert steps[0].observation["image0"].shape == (3, 96, 96)
+
+
+@pytest.mark.parametrize("episodic", [True, False])
+def test_the_training_cap_counts_a_life_where_lives_are_episodes(settings, episodic):
+    given = ATARI | {"game": "Breakout", "episodic": episodic, "max_episode_steps": 40}
+    with make_env(settings(**given), training=True) as env:
+        lives = [env.reset(seed=0)[1]["lives"]]
+        truncated = False
+        while not truncated:
+            *_, truncated, info = env.step(int(len(lives) == 1))  # serve only the first ball
+            lives.append(info["lives"])
+    assert lives[-1] == 4
+    assert len(lives) - 1 == (lives.index(4) + 40 if episodic else 40)
 
 
 @pytest.mark.parametrize(("training", "transitions"), [(True, 50), (False, 500)])

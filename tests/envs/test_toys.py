@@ -36,6 +36,15 @@ def test_reach_has_the_stated_scores():
     assert (best, random) == (pytest.approx(24_000, abs=100), pytest.approx(5100, abs=600))
 
 
+def test_pixel_reach_has_the_stated_scores():
+    env, rng = toy_envs.pixel_reach(), np.random.default_rng(0)
+    toy = env.unwrapped
+    best = mean_score(env, lambda _: np.clip((toy.goal - toy.point) / 0.2, -1, 1), 50)
+    random = mean_score(env, lambda _: rng.uniform(-1, 1, 2), 200)
+    assert 24.25 <= best <= 24.56
+    assert random == pytest.approx(6.4, abs=0.7)
+
+
 def test_two_parts_needs_both():
     def bar(seen):
         return seen["bar"][8, 4::4, 0].argmax()

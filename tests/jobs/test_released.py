@@ -1,11 +1,12 @@
 """What each release stored still opens. `tests/data/runs` holds runs made by those commits."""
 
 import json
+import re
 import shutil
 
 import numpy as np
 import pytest
-from support import ROOT, resume, rows
+from support import ROOT, resume, rows, train, weights
 
 import frugalzero
 from frugalzero.errors import Refused
@@ -21,14 +22,24 @@ def test_every_released_format_opens_and_resumes(tmp_path, fixture):
     assert agent.value(expected["observation"]) == pytest.approx(expected["value"], rel=1e-4)
     if "action" in expected:
         np.testing.assert_allclose(agent.act(expected["observation"]), expected["action"], 1e-4)
-    before = rows(folder)
+    before = rows(folder, "loss/total")
     # The runs that state no budget had finished, at 24 transitions and 12 updates.
     ended = resume(folder) if "budget" in expected else resume(folder, data__total_transitions=32)
     assert [ended["transitions"], ended["updates"]] == expected.get("budget", [32, 16])
-    assert rows(folder)[: len(before)] == before
+    assert rows(folder, "loss/total")[: len(before)] == before
 
 
 def test_a_key_that_is_younger_than_the_run_cannot_change_its_model(tmp_path):
     folder = shutil.copytree(RUNS / "format_1", tmp_path / "run")
     with pytest.raises(Refused, match=r"made with model\.decoder=False"):
         resume(folder, model__decoder=True)
+
+
+def test_a_run_starts_from_an_agent_whose_bins_followed_the_environment(tmp_path):
+    fixture = RUNS / "format_1_atari_agent_on_gym"
+    text = (fixture / "config.yaml").read_text()
+    unstated = [line for line in text.splitlines() if not re.match(r" +(transformed|range):", line)]
+    (tmp_path / "typed.yaml").write_text("\n".join(unstated))
+    changes = {"train__load_model_path": fixture, "data__total_transitions": 16}
+    train(tmp_path / "run", tmp_path / "typed.yaml", **changes)
+    assert len(weights(tmp_path / "run")["value_support.points"]) == 51

@@ -60,3 +60,17 @@ def test_options_for_vectors_need_one_and_the_compact_network(name):
     for given, spec in (({}, PIXELS), ({"agent_name": "dmc_state_agent"}, CONTINUOUS)):
         with pytest.raises(Refused, match=f"{name}=true needs"):
             resolve(given | {name: True}, spec)
+
+
+@pytest.mark.parametrize(
+    ("given", "points"),
+    [
+        ({"agent_name": "atari_agent", "env.env": "Gym"}, 601),
+        ({"agent_name": "dmc_image_agent", "env.env": "Atari"}, 51),
+        ({"agent_name": "atari_agent", "model.value_support.range": (-5.0, 5.0)}, 11),
+        ({"env.env": "Atari", "model.value_support.range": (-5.0, 5.0)}, 11),
+        ({"env.env": "Gym", "model.value_support.range": (-5.0, 5.0)}, 51),
+    ],
+)
+def test_a_familys_range_brings_its_bins_to_any_environment(given, points):
+    assert resolve(given, PIXELS).model.value_support.size == points

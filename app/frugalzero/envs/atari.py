@@ -28,7 +28,7 @@ class Atari(Env):
         if ale_py.ALEInterface.isSupportedROM(rom) is None:  # loading it would end the process
             raise Refused(f"env.game={game} has no one-player mode in ale-py. Choose another.")
         self._ale = ale_py.ALEInterface()
-        self._ale.setInt("random_seed", 0)
+        self._ale.setInt("random_seed", 0)  # it draws sticky actions alone, and there are none
         self._ale.setFloat("repeat_action_probability", 0.0)
         self._ale.loadROM(rom)
         self._first_state = self._ale.cloneState(include_rng=True)

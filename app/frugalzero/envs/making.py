@@ -10,7 +10,7 @@ from frugalzero.envs import atari, dmc, opengl
 from frugalzero.envs.gym import label, make_gym
 from frugalzero.envs.observations import is_image
 from frugalzero.envs.profiles import ObserveProfiles
-from frugalzero.envs.wrappers import Env, HoldAction, ObserveFrames, Size, convert_images
+from frugalzero.envs.wrappers import Env, HoldAction, LifeLimit, ObserveFrames, Size, convert_images
 from frugalzero.errors import Refused
 from frugalzero.settings.schema import EnvSettings
 
@@ -40,7 +40,7 @@ def _make(
         env = _atari(settings, size or FRAME_SIZE, gray, render)
     else:
         return _dmc(settings, size or FRAME_SIZE, gray, render, limit)
-    return TimeLimit(env, limit) if limit else env
+    return (LifeLimit if settings.episodic else TimeLimit)(env, limit) if limit else env
 
 
 def episode_limit(env: Env) -> int | None:

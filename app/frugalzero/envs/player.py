@@ -9,7 +9,7 @@ import numpy as np
 from frugalzero.envs.codec import Codec
 from frugalzero.envs.gym import INTERFACE, label
 from frugalzero.envs.making import make_env
-from frugalzero.envs.wrappers import as_number
+from frugalzero.envs.wrappers import as_number, life_lost
 from frugalzero.errors import BadData, Refused
 from frugalzero.settings.schema import EnvSettings
 from frugalzero.spec import Array, Observation
@@ -90,9 +90,8 @@ class Player:
                 f"after reset(seed={self._seed}))."
             ) from None
         if self._episodic:
-            # Some games show no lives for a few frames before they end.
             lives = info.get("lives", 0)
-            terminated = terminated or bool(0 < lives < self._lives)
+            terminated = terminated or life_lost(self._lives, lives)
             self._lives = lives
         learned = float(np.sign(score)) if self._clip else score
         truncated = truncated and not terminated

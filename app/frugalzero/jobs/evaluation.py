@@ -1,7 +1,6 @@
 """`mode=eval`: play episodes with a stored agent, and write their scores and videos."""
 
 import json
-from pathlib import Path
 from statistics import fmean, pstdev
 
 from frugalzero.envs.probe import probe
@@ -9,12 +8,13 @@ from frugalzero.errors import Refused
 from frugalzero.jobs.fitting import check_spaces, check_unchanged, over_stored
 from frugalzero.outputs import agent_file
 from frugalzero.outputs.folder import write_whole
+from frugalzero.outputs.paths import named_path
 from frugalzero.roles.evaluator import Evaluator
 from frugalzero.roles.messages import Evaluate
 from frugalzero.runtime.compute import computing
 from frugalzero.settings.given import Given
 from frugalzero.settings.resolve import HARDWARE_KEYS, env_settings, resolve
-from frugalzero.settings.schema import AUTO
+from frugalzero.settings.schema import AUTO, flatten
 
 # How the agent was trained says nothing of how it is to be evaluated here.
 _AFRESH = dict.fromkeys(HARDWARE_KEYS, AUTO) | {
@@ -33,7 +33,9 @@ def evaluation_job(given: Given, job_number: int | None) -> float:
     check_spaces(found.codec, stored.spaces, stored.path)
     config = resolve(values, found.codec.spec, found.episode_limit)
     check_unchanged(config, stored.settings, ("agent_name", "model.", "env.n_stack"), stored.path)
-    folder = Path(config.eval.save_path or stored.path.parent / "eval")
+    folder = stored.path.parent / "eval"
+    if config.eval.save_path:
+        folder = named_path("eval.save_path", config.eval.save_path, flatten(config))
     if job_number is not None:
         folder /= str(job_number)
     try:

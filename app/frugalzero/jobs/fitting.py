@@ -1,5 +1,7 @@
 """Whether new settings fit what was stored under old ones."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -44,10 +46,26 @@ def check_spaces(codec: Codec, stored: str, source: Path) -> None:
         )
 
 
+@contextmanager
+def _starting() -> Iterator[None]:
+    try:
+        yield
+    except Refused as error:
+        raise Refused(f"train.load_model_path: {error}") from None
+
+
+def with_its_supports(values: dict[str, Any]) -> dict[str, Any]:
+    """A run that starts from an agent lays out its bins as that agent does, unless told how."""
+    with _starting():
+        stored = agent_file.read(values["train.load_model_path"]).settings
+    names = (f"model.{head}_support.transformed" for head in ("reward", "value"))
+    return values | {name: stored[name] for name in names if values.get(name, AUTO) == AUTO}
+
+
 def check_starting_weights(config: Config, codec: Codec, path: str) -> None:
     from frugalzero.model.network import Network  # torch, which the driver otherwise does without
 
-    try:
+    with _starting():
         stored = agent_file.read(path)
         check_spaces(codec, stored.spaces, stored.path)
         shapes = {
@@ -56,8 +74,6 @@ def check_starting_weights(config: Config, codec: Codec, path: str) -> None:
         if shapes != {name: array.shape for name, array in stored.weights.items()}:
             fixed = ("agent_name", "model.", "env.n_stack")
             check_unchanged(config, stored.settings, fixed, stored.path)
-    except Refused as error:
-        raise Refused(f"train.load_model_path: {error}") from None
 
 
 def _shown(spec: Spec) -> str:

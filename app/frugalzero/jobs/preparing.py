@@ -15,6 +15,7 @@ from frugalzero.jobs import fitting
 from frugalzero.outputs import checkpoints
 from frugalzero.outputs.agent_file import stored_settings
 from frugalzero.outputs.folder import CONFIG, file_name, held, holds_run, new_folder, write_whole
+from frugalzero.outputs.paths import named_path
 from frugalzero.replay.frames import frame_bytes
 from frugalzero.roles import ledger
 from frugalzero.roles.setup import Setup, target_bytes
@@ -22,8 +23,8 @@ from frugalzero.settings import hardware
 from frugalzero.settings.dumping import dump_config
 from frugalzero.settings.given import Given
 from frugalzero.settings.loading import read_settings
-from frugalzero.settings.resolve import HARDWARE_KEYS, env_settings, resolve
-from frugalzero.settings.schema import AUTO, Config
+from frugalzero.settings.resolve import HARDWARE_KEYS, env_settings, resolve, with_defaults
+from frugalzero.settings.schema import AUTO, Config, flatten
 
 _IDENTITY = "checkpoints/run.json"
 _SECONDS_TO_CONNECT = 10
@@ -67,6 +68,8 @@ def prepare(
         if values.get("mode", "train") != "train":
             raise Refused(f"mode={values['mode']} does not train. Leave it out.")
         found = probe(env_settings(values))
+        if values.get("train.load_model_path") and not checkpoint:
+            values = fitting.with_its_supports(values)
         config = resolve(values, found.codec.spec, found.episode_limit)
         if checkpoint:
             began -= _check_resume(config, found, checkpoint)
@@ -77,9 +80,11 @@ def prepare(
         _check_cluster(config)
 
         if folder is None:
-            parent = config.save_path or f"results/{config.env.env}/{file_name(config.env.game)}"
+            parent = Path("results", config.env.env, file_name(config.env.game)).absolute()
+            if config.save_path:
+                parent = named_path("save_path", config.save_path, flatten(config))
             label = f"{config.wandb.tag or config.tag}_seed{config.env.base_seed}"
-            folder = new_folder(Path(parent).absolute(), label)
+            folder = new_folder(parent, label)
         if not resuming:
             cleanup.enter_context(held(folder))
             _check_free(folder)
@@ -97,9 +102,10 @@ def prepare(
 def _named_folder(given: Given, job_number: int | None) -> tuple[Path | None, bool]:
     """The run folder, if the user named it, and whether it holds a run to carry on."""
     resume, named = given.values.get("resume"), given.command_line.get("save_path")
-    folder = (
-        Path(named, "" if job_number is None else str(job_number)).absolute() if named else None
-    )
+    folder = None
+    if named:
+        folder = named_path("save_path", named, with_defaults(given.values))
+        folder /= "" if job_number is None else str(job_number)
     if resume == AUTO:
         if folder is None:
             raise Refused("resume=auto needs save_path=FOLDER on the command line.")

@@ -130,13 +130,14 @@ class Objective(nn.Module):
 
     def _represent(self, batch: Batch, noise: Noise, begin: int, end: int) -> Tensor:
         """The latents of the real observations at these positions, each augmented on its own."""
-        parts = passes(torch.arange(begin, end, device=batch.weight.device), self.network.spec)
-        return torch.cat([self._encode(batch, noise, positions) for positions in parts])
-
-    def _encode(self, batch: Batch, noise: Noise, positions: Tensor) -> Tensor:
+        positions = torch.arange(begin, end, device=batch.weight.device)
         starts = positions[:, None].expand(-1, len(batch.weight))
+        parts = passes(starts, self.network.spec, self.config.env.n_stack)
+        return torch.cat([self._encode(batch, noise, part) for part in parts])
+
+    def _encode(self, batch: Batch, noise: Noise, starts: Tensor) -> Tensor:
         stacks = stacks_at(batch.frames, starts, self.config.env.n_stack)
-        kinds, each = self.config.augmentation, noise.image[positions].flatten(0, 1)
+        kinds, each = self.config.augmentation, noise.image[starts[:, 0]].flatten(0, 1)
         images = [part.name for part in self.network.spec.parts if part.kind == "image"]
         if "shift" in kinds:
             stacks |= {name: augment.shift(stacks[name], each[:, :2]) for name in images}

@@ -1,5 +1,6 @@
 """The value and reward targets of a batch: [positions, batch], in the network's scaled units."""
 
+import math
 from collections.abc import Sequence
 
 import torch
@@ -7,9 +8,11 @@ from torch import Tensor
 
 from frugalzero.model import gaussian
 from frugalzero.model.network import Network
-from frugalzero.replay.records import Batch
+from frugalzero.replay.records import Batch, map_arrays
 from frugalzero.settings.schema import Config
 from frugalzero.spec import Spec
+
+_PIXELS_IN_A_PASS = 2_000_000  # more would leave the caches, and fewer pay for more calls
 
 
 def stacks_at(frames: dict[str, Tensor], starts: Tensor, n_stack: int) -> dict[str, Tensor]:
@@ -24,9 +27,12 @@ def stacks_at(frames: dict[str, Tensor], starts: Tensor, n_stack: int) -> dict[s
     }
 
 
-def passes(starts: Tensor, spec: Spec) -> Sequence[Tensor]:
-    """Images are encoded a position at a time, which bounds the memory and suits the caches."""
-    return starts.split(1) if spec.has("image") else [starts]
+def passes(starts: Tensor, spec: Spec, n_stack: int) -> Sequence[Tensor]:
+    """`starts` in the pieces that are encoded together: all, or as many positions as suit a CPU."""
+    pixels = sum(math.prod(part.shape) for part in spec.parts if part.kind == "image")
+    if not (pixels and starts.is_cpu):
+        return [starts]
+    return starts.split(max(1, _PIXELS_IN_A_PASS // (pixels * n_stack * starts.shape[1])))
 
 
 def reward_targets(batch: Batch, scale: Tensor, config: Config) -> Tensor:
@@ -38,24 +44,35 @@ def reward_targets(batch: Batch, scale: Tensor, config: Config) -> Tensor:
 
 @torch.no_grad()
 def value_targets(batch: Batch, target: Network, config: Config) -> Tensor:
-    search: Tensor = batch.targets.value.T * target.reward_scale
-    if config.train.value_target == "search":
-        return torch.where(batch.real.T, search, 0)
+    value: Tensor = batch.targets.value.T * target.reward_scale
+    use_search = batch.use_search
+    # Late in a `mixed` run few windows bootstrap. Picking them out would make a GPU wait.
+    if use_search.is_cpu and not torch.compiler.is_compiling() and use_search.any():
+        if not use_search.all():
+            others = map_arrays(lambda tensor: tensor[~use_search], batch)
+            value[:, ~use_search] = _td_targets(others, target, config)
+    elif config.train.value_target != "search":
+        td = _td_targets(batch, target, config)
+        if config.train.value_target == "max":
+            td = torch.maximum(td, value)
+        value = torch.where(use_search, value, td)
+    return torch.where(batch.real.T, value, 0)
+
+
+def _td_targets(batch: Batch, target: Network, config: Config) -> Tensor:
+    n_stack = config.env.n_stack
 
     def latents_at(starts: Tensor) -> Tensor:
-        parts = passes(starts, target.spec)
-        stacks = (stacks_at(batch.frames, part, config.env.n_stack) for part in parts)
-        return torch.cat([target.represent(each) for each in stacks])
+        parts = passes(starts, target.spec, n_stack)
+        return torch.cat([target.represent(stacks_at(batch.frames, p, n_stack)) for p in parts])
 
-    bootstrap = _value(target, latents_at(batch.bootstrap_at.T)).view_as(search)
-    td = batch.td_return.T * target.reward_scale + batch.td_discount.T * bootstrap
+    td: Tensor = batch.td_return.T * target.reward_scale
+    td = td + batch.td_discount.T * _value(target, latents_at(batch.bootstrap_at.T)).view_as(td)
     if config.rl.imagined_weight:
         here = torch.arange(len(td), device=td.device)[:, None].expand_as(td)
         imagined = _imagined_step(target, latents_at(here), config.gamma).view_as(td)
         td = torch.lerp(td, imagined, config.rl.imagined_weight)
-    if config.train.value_target == "max":
-        td = torch.maximum(td, search)
-    return torch.where(batch.real.T, torch.where(batch.use_search, search, td), 0)
+    return td
 
 
 def _value(network: Network, latent: Tensor) -> Tensor:

@@ -104,10 +104,10 @@ def restore(checkpoint: Path, config: Config) -> tuple[Ledger, Arrays]:
     ledger.collected.update(dict(facts["collected"]))
     for label, counters in facts["snapshots"].items():
         snapshot = Snapshot(checkpoints.unnest(label, arrays), *counters)
-        if label.startswith("waiting"):
-            ledger.snapshots.append(snapshot)
-        else:
+        if not label.startswith("waiting"):
             ledger.weights[label] = snapshot
+        elif config.train.eval_n_episode:
+            ledger.snapshots.append(snapshot)
     actions = checkpoints.unnest("actions", arrays)
     for stream, number, digest in facts["games"]:
         played = [actions[str(stream)]] if str(stream) in actions else []

@@ -121,6 +121,10 @@ class Storage:
         done = self.pacing.done
         return Snapshot(arrays, done.updates, done.transitions, self.monitor.wall_seconds)
 
+    def _evaluates(self, updates: int) -> bool:
+        train = self.config.train
+        return train.eval_n_episode > 0 and updates % train.eval_interval == 0
+
     def _streams(self, worker: int) -> range:
         return range(worker * self.config.data.num_envs, (worker + 1) * self.config.data.num_envs)
 
@@ -136,9 +140,7 @@ class Storage:
                 return m.Save()
             if updates := self.pacing.grant_updates(len(self.ledger.snapshots)):
                 end = self.pacing.done.updates + updates
-                publish = (
-                    end % train.self_play_update_interval == 0 or end % train.eval_interval == 0
-                )
+                publish = end % train.self_play_update_interval == 0 or self._evaluates(end)
                 target = end % train.reanalyze_update_interval < updates and self.setup.reanalyzers
                 for queue in self._queues:
                     queue.append(m.Train(updates, self.ledger.statistics, publish, bool(target)))
@@ -158,7 +160,7 @@ class Storage:
             self.ledger.weights["target"] = self._snapshot(result.target)
         if result.weights is not None and updates % train.self_play_update_interval == 0:
             self.ledger.weights["acting"] = self._snapshot(result.weights)
-        if result.weights is not None and updates % train.eval_interval == 0:
+        if result.weights is not None and self._evaluates(updates):
             self.ledger.snapshots.append(self._snapshot(result.weights))
         self._save_due = updates % train.save_ckpt_interval == 0
 

@@ -10,6 +10,11 @@ from frugalzero.settings.values import shown, untyped_value
 
 KEY_ALIASES = {"model.prjection_head_layers": "model.projection_head_layers"}
 AGENT_ALIASES = {"state_agent": "dmc_state_agent"}
+# Their supports name an environment, which says whether the range is given after h.
+SUPPORT_KINDS = {
+    f"model.{head}_support.env": f"model.{head}_support.transformed" for head in ("reward", "value")
+}
+_TRANSFORMED = {"atari": True, "dmc": False, "gym": False}
 
 ANY = object()
 
@@ -75,6 +80,12 @@ def check_ignored(name: str, node: Node) -> None:
             f"{name}={shown(node)} asks for a variant that FrugalZero lacks. "
             f"Set it to {released}, or remove it.",
         )
+
+
+def is_transformed(name: str, node: Node) -> bool:
+    if shown(node).lower() not in _TRANSFORMED:
+        raise Misread(node, f"{name}={shown(node)} must be one of Atari, DMC, Gym.")
+    return _TRANSFORMED[shown(node).lower()]
 
 
 def as_they_read(values: dict[str, Any]) -> dict[str, Any]:

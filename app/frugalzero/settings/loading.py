@@ -27,6 +27,7 @@ KWARGS = "env.kwargs"
 QUOTED = r"""'[^']*'|"[^"]*\""""
 
 _GROUPS = {name.rpartition(".")[0] for name in KEYS} - {""} | {KWARGS}
+_NAMES = {*KEYS, *authors.IGNORED, *authors.SUPPORT_KINDS}
 
 
 def presets() -> dict[str, Path]:
@@ -92,6 +93,8 @@ class _Layer:
         if name in authors.IGNORED:
             authors.check_ignored(name, node)
             self.ignored.append(name)
+        elif name in authors.SUPPORT_KINDS:
+            self.values[authors.SUPPORT_KINDS[name]] = authors.is_transformed(name, node)
         elif name in KEYS:
             if name == "agent_name" and isinstance(node, ScalarNode):
                 node = ScalarNode(
@@ -118,7 +121,7 @@ def _leaves(name: str, place: Node, node: Node) -> Iterator[tuple[str, Node, Nod
         elif not is_null(node):
             example = next((key for key in KEYS if key.startswith(f"{name}.")), f"{name}.size")
             raise Misread(place, f"{name} is a group. Set its keys, such as {example}.")
-    elif name in KEYS or name in authors.IGNORED or re.fullmatch(rf"{KWARGS}(\.[^.]+)+", name):
+    elif name in _NAMES or re.fullmatch(rf"{KWARGS}(\.[^.]+)+", name):
         yield name, place, node
     elif name.startswith("hydra."):
         yield "hydra", place, node
@@ -172,9 +175,10 @@ def _read_file(path: Path) -> _Layer:
             raise Misread(root, "an experiment file holds `key: value` lines.")
         for key, node in document.entries(root):
             for name, place, value in _leaves(key.value, key, node):
-                if name in places and name != "hydra":
-                    raise document.repeated(name, places[name], place)
-                places[name] = place
+                setting = authors.SUPPORT_KINDS.get(name, name)
+                if setting in places and name != "hydra":
+                    raise document.repeated(setting, places[setting], place)
+                places[setting] = place
                 layer.take(name, value)
     except Misread as error:
         raise Refused(f"{path}, line {error.line}: {error}") from None

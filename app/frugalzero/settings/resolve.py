@@ -44,7 +44,12 @@ def env_settings(given: Mapping[str, Any]) -> EnvSettings:
 def resolve(given: Mapping[str, Any], spec: Spec, episode_limit: int | None = None) -> Config:
     values = with_defaults(given)
     atari = values["env.env"] == "Atari"
-    warm_up = FAMILIES[values["agent_name"]].warm_up
+    family = FAMILIES[values["agent_name"]]
+    for support in ("model.reward_support", "model.value_support"):
+        is_familys = f"{support}.range" in family.defaults.keys() - given.keys()
+        transformed = values["agent_name"] == "atari_agent" if is_familys else atari
+        _fill(values, {f"{support}.transformed": transformed})
+    warm_up = family.warm_up
     if values["env.env"] != "Gym":
         warm_up = max(warm_up, 2000 if atari else 1000)
     _fill(
@@ -56,8 +61,6 @@ def resolve(given: Mapping[str, Any], spec: Spec, episode_limit: int | None = No
             "rl.imagined_weight": 0.0 if spec.discrete else 0.5,
             "train.start_transitions": min(warm_up, values["data.total_transitions"] // 2),
             "model.value_prefix": spec.has("image"),
-            "model.reward_support.transformed": atari,
-            "model.value_support.transformed": atari,
             "eval.max_episode_steps": episode_limit
             or values["env.max_episode_steps"]
             or ENDLESS_EPISODE_CAP,

@@ -57,7 +57,7 @@ class EnvSettings:
     n_skip: int = count(AUTO, "Frames for which an action is held. `auto`: Gym 1, DMC 2, Atari 4.")
     n_stack: int = count(AUTO, "Observations that the model sees. `auto`: 4 with images, else 1.")
     max_episode_steps: int | None = count(
-        None, "Truncates training episodes: frames for DMC, else transitions."
+        None, "Truncates training episodes, or lives: frames for DMC, else transitions."
     )
     gray_scale: bool = key(False, "Turn colour images grey.")
     image_based: bool = key(False, "Observe pixels in place of the state. Atari always does.")
@@ -124,7 +124,7 @@ class TrainSettings:
         AUTO, "Transitions before the first update. `auto`: the family's, at most half the budget."
     )
     stop_score: float | None = key(None, "An evaluation that reaches it ends the run.")
-    eval_n_episode: int = count(10, "Episodes in each periodic evaluation.")
+    eval_n_episode: int = amount(10, "Episodes in each periodic evaluation; 0: there are none.")
     eval_interval: int = count(
         AUTO, "Updates between evaluations. `auto`: a tenth of the run, at least 100."
     )
@@ -221,7 +221,9 @@ class SupportSettings:
     )
     bins: int = key(51, "Number of points.", at_least=2)
     transformed: bool = key(
-        AUTO, "`range` is given after h, and `scale` replaces `bins`. `auto`: on for Atari."
+        AUTO,
+        "`range` is given after h, and `scale` replaces `bins`. "
+        "`auto`: on for `atari_agent`'s own range, and for one that you give for Atari.",
     )
     scale: float = key(1.0, "Distance between the points of a transformed range.", above=0)
 

@@ -1,0 +1,28 @@
+"""Folders that are named after settings, as in `results/${env.env}/${env.game}`."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from frugalzero.errors import Refused
+from frugalzero.outputs.folder import file_name
+from frugalzero.settings.dumping import nested
+
+
+def named_path(key: str, text: str, settings: Mapping[str, Any]) -> Path:
+    """The absolute path that `key` gives as `text`. A setting fills one part of it at most."""
+    if "${" not in text:
+        return Path(text).absolute()
+    from hydra.core.utils import setup_globals
+    from omegaconf import OmegaConf
+    from omegaconf.errors import OmegaConfBaseException
+
+    setup_globals()  # ${now:...}
+    names = {name: file_name(str(value)) for name, value in settings.items()}
+    try:
+        return Path(str(OmegaConf.create(nested(names) | {"_": text})._)).absolute()
+    except OmegaConfBaseException as error:
+        raise Refused(
+            f"{key}={text} cannot be filled in: {str(error).splitlines()[0]}. "
+            "Name a setting, as in ${env.game}, or write \\${ for the characters themselves."
+        ) from None
