@@ -4,7 +4,7 @@ import argparse
 import json
 from pathlib import Path
 
-from benchmarks import replay, runs, search, solve, transport, update
+from benchmarks import device, replay, runs, search, solve, transport, update
 from frugalzero.runtime.compute import computing
 from frugalzero.settings import hardware
 
@@ -14,6 +14,7 @@ GROUPS = {
     "update": update.beside_eager,
     "ranks": update.by_rank,
     "paper_pixels": update.paper_pixels,
+    "device": device.counts,
     "replay": replay.growth,
     "atari_replay": replay.atari,
     "transport": transport.beside_a_file,

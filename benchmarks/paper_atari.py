@@ -9,8 +9,9 @@ import numpy as np
 
 from benchmarks.timing import Figure, rates
 from benchmarks.update import EAGER, updating
-from benchmarks.workloads import PONG, observations
+from benchmarks.workloads import PONG
 from frugalzero.model.network import Network
+from frugalzero.replay.synthetic import observations
 from frugalzero.runtime.compute import computing
 from frugalzero.search.planner import Planner
 from frugalzero.settings.resolve import resolve

@@ -12,9 +12,10 @@ import numpy as np
 import psutil
 
 from benchmarks.timing import Figure, rates
-from benchmarks.workloads import PONG, WALKER, episode, filled_replay
+from benchmarks.workloads import PONG, WALKER
 from frugalzero.learning.learner import Learner
 from frugalzero.replay.frames import frame_bytes
+from frugalzero.replay.synthetic import episode, filled_replay
 from frugalzero.roles import messages as m
 from frugalzero.roles.replay_server import ReplayServer
 from frugalzero.roles.setup import Setup

@@ -12,8 +12,9 @@ from numba import njit
 
 from benchmarks import peers
 from benchmarks.timing import Figure, in_turns, per_second, rates
-from benchmarks.workloads import WALKER, observations
+from benchmarks.workloads import WALKER
 from frugalzero.model.network import Network
+from frugalzero.replay.synthetic import observations
 from frugalzero.search.planner import Planner
 from frugalzero.search.tree import Expansion, Wave, gumbel_noise, search
 from frugalzero.settings.resolve import resolve

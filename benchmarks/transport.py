@@ -12,8 +12,9 @@ from pathlib import Path
 import psutil
 
 from benchmarks.timing import Figure, rates
-from benchmarks.workloads import PONG, filled_replay
+from benchmarks.workloads import PONG
 from frugalzero.replay.records import Batch
+from frugalzero.replay.synthetic import filled_replay
 from frugalzero.roles.setup import Setup
 from frugalzero.runtime.processes import end_session
 from frugalzero.runtime.scratch import private_ray_environment, scratch_folder

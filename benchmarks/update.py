@@ -9,16 +9,9 @@ import torch
 from torch.utils.flop_counter import FlopCounterMode
 
 from benchmarks.timing import Figure, rates
-from benchmarks.workloads import (
-    CARTPOLE,
-    PONG,
-    SMALL_PONG,
-    WALKER,
-    WALKER_PIXELS,
-    filled_replay,
-    preset,
-)
+from benchmarks.workloads import CARTPOLE, PONG, SMALL_PONG, WALKER, WALKER_PIXELS, preset
 from frugalzero.learning.learner import Learner
+from frugalzero.replay.synthetic import filled_replay
 from frugalzero.settings.resolve import resolve
 from frugalzero.spec import Spec
 

@@ -1,6 +1,7 @@
 """What many tests share: small settings, counted data, and ways to run the product."""
 
 import json
+import os
 import time
 from pathlib import Path
 
@@ -121,3 +122,12 @@ def counted(rewards, *, episode=0, start=0, terminated=False, stream=0, spec=DIS
         ),
         version=np.zeros(count, np.int64),
     )
+
+
+def crash(_):
+    """For a trial, as is the next."""
+    os.abort()
+
+
+def hang(_):
+    time.sleep(3600)

@@ -7,9 +7,9 @@ import numpy as np
 import torch
 from torch import distributed
 
-from benchmarks.workloads import filled_replay
 from frugalzero.learning.learner import Learner
 from frugalzero.replay.records import split
+from frugalzero.replay.synthetic import filled_replay
 from frugalzero.settings.resolve import resolve
 from frugalzero.spec import Part, Spec
 
@@ -22,6 +22,10 @@ FAMILIES = {
     "compact_pixels": (IMAGE, {}),
     "state": (VECTOR, {"agent_name": "dmc_state_agent"}),
     "atari": (IMAGE, {"agent_name": "atari_agent", "model.num_channels": 8} | _NARROW),
+    "dmc_image": (
+        replace(IMAGE, discrete=False, action_size=2),
+        {"agent_name": "dmc_image_agent", "model.num_channels": 8} | _NARROW,
+    ),
 }
 
 

@@ -5,8 +5,8 @@ import pytest
 import torch
 from updates import FAMILIES, compiled, on_two_ranks, play, workload
 
-from benchmarks.workloads import observations
 from frugalzero.model.network import Network
+from frugalzero.replay.synthetic import observations
 from frugalzero.search.planner import Planner
 
 pytestmark = [

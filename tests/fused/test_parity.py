@@ -7,13 +7,13 @@ import pytest
 import torch
 from updates import play, workload
 
-from benchmarks.workloads import episode, observations
 from frugalzero.fused.network import fuses
 from frugalzero.fused.objective import FusedObjective
 from frugalzero.learning.objective import Noise, Objective
 from frugalzero.model.network import Network
 from frugalzero.replay.buffer import Replay
 from frugalzero.replay.records import map_arrays
+from frugalzero.replay.synthetic import episode, observations
 from frugalzero.search.latents import FusedLatents, TorchLatents
 from frugalzero.search.planner import Planner
 from frugalzero.settings.resolve import resolve

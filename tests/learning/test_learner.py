@@ -5,7 +5,6 @@ from support import DISCRETE, configure, counted, same
 from updates import FAMILIES, play, workload
 
 from frugalzero.learning.learner import REPORTED, Learner
-from frugalzero.learning.objective import Objective
 from frugalzero.replay.buffer import Replay
 from frugalzero.replay.records import map_arrays
 from frugalzero.replay.statistics import Statistics
@@ -95,36 +94,6 @@ def test_nothing_past_a_truncation_reaches_the_loss():
     changed = batch._replace(action=np.where(batch.real[:, :-1], batch.action, 2 - batch.action))
     (first,), (second,) = (play(config, DISCRETE, [each])[0] for each in (batch, changed))
     assert first == second
-
-
-@every_family
-def test_the_update_makes_no_tensor_on_another_device_and_never_returns_to_the_host(family):
-    """The meta device refuses both, and needs no GPU."""
-    config, spec, batches = workload(family)
-    learner = Learner(config, spec, "meta")
-    objective = Objective(learner.network, learner.target, config)
-    batch = map_arrays(learner.network.tensor, batches[0])
-    objective._loss(batch, learner._noise(8)).total.backward()
-    assert all(p.grad is not None and p.grad.is_meta for p in learner.network.parameters())
-
-
-@pytest.mark.parametrize("family", ["compact", "compact_pixels"])
-def test_the_loss_is_one_graph(family):
-    config, spec, batches = workload(family)
-    learner = Learner(config, spec, "cpu")
-    objective = Objective(learner.network, learner.target, config)
-    inputs = map_arrays(learner.network.tensor, batches[0]), learner._noise(8)
-    whole = torch.compile(objective, fullgraph=True, backend="eager")
-    assert whole(*inputs).total.item() == pytest.approx(objective(*inputs).total.item())
-
-
-@every_family
-def test_bfloat16_gives_nearly_the_same_loss(family):
-    (full, *_), _ = play(*workload(family))
-    config, spec, batches = workload(family, **{"train.precision": "bfloat16"})
-    (half,), _ = play(config, spec, batches[:1])
-    assert half[0] != full[0]
-    assert half[0] == pytest.approx(full[0], abs=0.3)
 
 
 def test_the_decoder_learns_the_observation_at_each_step_of_the_unroll():

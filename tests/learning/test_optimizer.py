@@ -21,12 +21,12 @@ def test_cosine_ends_with_the_offline_steps():
 @pytest.mark.parametrize("kind", ["SGD", "Adam", "AdamW"])
 def test_steps_equal_those_of_torchs_optimizer_after_clipping(kind):
     ours, theirs = (torch.linspace(-1, 1, 6, requires_grad=True) for _ in range(2))
-    optimizer = Optimizer([ours], configure(optimizer__type=kind, optimizer__lr=0.1))
+    optimizer = Optimizer([ours], configure(optimizer__type=kind))
     extra = {"momentum": 0.9} if kind == "SGD" else {}
     reference = getattr(torch.optim, kind)([theirs], lr=0.1, weight_decay=0.01, **extra)
-    for update, size in enumerate((100, 0.1, 30)):
+    for size in (100, 0.1, 30):
         ours.grad, theirs.grad = (size * (w.detach() + 0.3) for w in (ours, theirs))
-        optimizer.step(update)
+        optimizer.step(0.1)
         torch.nn.utils.clip_grad_norm_([theirs], 5)
         reference.step()
     torch.testing.assert_close(ours, theirs)

@@ -13,8 +13,8 @@ import ray
 from support import TOYS, same, set_up
 from updates import play, workload
 
-from benchmarks.workloads import episode
 from frugalzero.errors import RunFailed
+from frugalzero.replay.synthetic import episode
 from frugalzero.runtime.crew import start_ray
 from frugalzero.runtime.driver import REPLAY, STORAGE
 from frugalzero.runtime.services import ReplayActor, ReplayClient, StorageActor, connect

@@ -26,6 +26,12 @@ def test_local_ranks_get_a_gpu_each_and_workers_begin_with_the_rest():
     assert devices[:4] == ["cuda:0", "cuda:1", "cuda:2", "cuda:0"]
 
 
+def test_from_a_numbered_gpu_on_the_run_takes_one_for_each_rank():
+    config = replace(configure(ddp__world_size=2), device="cuda:1")
+    places = place_roles(config, WORKERS, [Node("a", 8, 8)])
+    assert {place.device for place in places.values()} == {"cuda:1", "cuda:2"}
+
+
 def test_on_a_cluster_the_shares_fit_each_nodes_gpus():
     nodes = [Node("a", 8, 1), Node("b", 8, 0), Node("c", 8, 1)]
     places = on_gpus(nodes, ray__address="a:1", ddp__training_size=2)

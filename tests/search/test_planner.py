@@ -4,9 +4,12 @@ import numpy as np
 import pytest
 import torch
 from support import CONTINUOUS, DISCRETE, configure
+from updates import FAMILIES, workload
 
+from benchmarks.device import Counter
 from frugalzero.model.network import Network
-from frugalzero.search.planner import Planner
+from frugalzero.replay.synthetic import observations
+from frugalzero.search.planner import Planner, training_planner
 from frugalzero.search.tree import Wave
 
 
@@ -126,3 +129,31 @@ def test_search_reads_the_value_prefix_as_training_writes_it():
     sums = np.concatenate([np.cumsum(rewards[start : start + 3]) for start in (0, 3, 6)])
     assert np.abs(rewards).min() > 1e-4
     assert sums == pytest.approx(prefixes.numpy(), abs=1e-5)
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_a_wave_copies_back_from_the_device_once(family):
+    config, spec, _ = workload(family)
+    planner, waves = Planner(Network(config, spec).to("meta"), config), []
+    planner.network.dynamics.register_forward_hook(lambda *_: waves.append(counter.waits))
+    rng = np.random.default_rng(0)
+    with Counter() as counter:
+        planner.plan(observations(spec, (3, config.env.n_stack), rng), None, rng, explore=True)
+    assert len(waves) > 1
+    assert waves == list(range(1, len(waves) + 1))  # the roots' copy comes first
+
+
+@pytest.mark.parametrize("family", ["state", "atari", "dmc_image"])
+def test_training_searches_keep_bfloat16_latents_and_find_nearly_the_same_values(family):
+    changes = {"model.init_zero": False, "train.precision": "bfloat16"}
+    config, spec, _ = workload(family, **changes)
+    other = Network(*workload(family, **changes | {"env.base_seed": 1})[:2])
+    planners = training_planner(config, spec, "cpu"), Planner(other, config)
+    planners[0].network.load_weights(other.weights())
+    roots = observations(spec, (16, config.env.n_stack), np.random.default_rng(0))
+    half, full = (
+        planner.plan(roots, None, np.random.default_rng(0), explore=True).targets.value
+        for planner in planners
+    )
+    assert [each.latents.latents.dtype for each in planners] == [torch.bfloat16, torch.float32]
+    assert 0 < np.median(np.abs(half - full)) < 0.02 * np.abs(full).mean()

@@ -48,7 +48,7 @@ class LifeLimit(gymnasium.wrappers.TimeLimit[Any, Any]):
         observation, reward, terminated, truncated, info = super().step(action)
         before, self._lives = self._lives, info.get("lives", 0)
         if life_lost(before, self._lives):
-            self._elapsed_steps = 0
+            self._elapsed_steps = 0  # type: ignore[assignment]
         return observation, as_number(reward), terminated, truncated, info
 
 

@@ -9,19 +9,13 @@ from frugalzero.fused import kernels
 from frugalzero.fused.layers import Gradients, Layer, Tape, back, chain, linear, mirror, view
 from frugalzero.model.network import LARGEST_DEVIATION, Network
 from frugalzero.model.support import Support, squash_scalar
+from frugalzero.settings import speed
 from frugalzero.settings.schema import Config
 from frugalzero.spec import Array
 
 
 def fuses(network: Network, config: Config) -> bool:
-    model = config.model
-    return (
-        config.fused
-        and network.reward_scale.is_cpu
-        and config.agent_name == "compact_agent"
-        and [part.kind for part in network.spec.parts] == ["vector"]
-        and not (model.use_bn or model.projector or model.value_prefix)
-    )
+    return network.reward_scale.is_cpu and speed.fuses(config, network.spec)
 
 
 def odds(logits: Array) -> Array:

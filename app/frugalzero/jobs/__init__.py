@@ -1,4 +1,4 @@
-"""What one job does: train, evaluate or report."""
+"""What one job does: train, evaluate, check or report."""
 
 from pathlib import Path
 
@@ -13,6 +13,11 @@ def run_job(given: Given, job_number: int | None) -> float | None:
         from frugalzero.report.page import write_report
 
         print(f"Report: {write_report(Path(values['report.runs']))}")
+        return None
+    if values["mode"] == "check":
+        from frugalzero.jobs.checking import check_job
+
+        check_job(given)
         return None
     if values["mode"] == "eval":
         from frugalzero.jobs.evaluation import evaluation_job

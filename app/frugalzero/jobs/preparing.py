@@ -11,15 +11,13 @@ from typing import Any, NamedTuple
 
 from frugalzero.envs.probe import Probe, probe
 from frugalzero.errors import Refused
-from frugalzero.jobs import fitting
+from frugalzero.jobs import fitting, sizing
 from frugalzero.outputs import checkpoints
 from frugalzero.outputs.agent_file import stored_settings
 from frugalzero.outputs.folder import CONFIG, file_name, held, holds_run, new_folder, write_whole
 from frugalzero.outputs.paths import named_path
-from frugalzero.replay.frames import frame_bytes
 from frugalzero.roles import ledger
-from frugalzero.roles.setup import Setup, target_bytes
-from frugalzero.settings import hardware
+from frugalzero.roles.setup import Setup
 from frugalzero.settings.dumping import dump_config
 from frugalzero.settings.given import Given
 from frugalzero.settings.loading import read_settings
@@ -28,7 +26,6 @@ from frugalzero.settings.schema import AUTO, Config, flatten
 
 _IDENTITY = "checkpoints/run.json"
 _SECONDS_TO_CONNECT = 10
-_BYTES_IN_A_PROCESS = 300_000_000
 _FIXED = (
     "agent_name",
     "model.",
@@ -46,6 +43,7 @@ _FIXED = (
 class Prepared(NamedTuple):
     setup: Setup
     run_id: str  # W&B's, kept across resumes
+    values: dict[str, Any]  # as they were given, with each `auto`
 
 
 def prepare(
@@ -75,8 +73,8 @@ def prepare(
             began -= _check_resume(config, found, checkpoint)
         elif config.train.load_model_path:
             fitting.check_starting_weights(config, found.codec, config.train.load_model_path)
-        reanalyzers = _reanalyzers(config)
-        _check_memory(config, found, reanalyzers)
+        reanalyzers = sizing.reanalyzers(config)
+        sizing.check_memory(config, found.codec.spec)
         _check_cluster(config)
 
         if folder is None:
@@ -96,7 +94,7 @@ def prepare(
         raise Refused(f"The run folder (save_path) cannot be written: {error}") from None
     spec, spaces = found.codec.spec, found.codec.to_json()
     setup = Setup(config, spec, spaces, folder, began, reanalyzers, checkpoint, found.user_code)
-    return Prepared(setup, identity["id"])
+    return Prepared(setup, identity["id"], values)
 
 
 def _named_folder(given: Given, job_number: int | None) -> tuple[Path | None, bool]:
@@ -157,20 +155,6 @@ def _check_resume(config: Config, found: Probe, checkpoint: Path) -> float:
     return books.wall_seconds
 
 
-def _reanalyzers(config: Config) -> int:
-    """More than one for each core would only take memory; the searches are the same."""
-    settings = config.reanalyze
-    rate = (
-        settings.max_age if settings.searches_per_update is None else settings.searches_per_update
-    )
-    if not rate:
-        return 0
-    if config.ray.single_process:
-        return 1
-    asked = config.actors.batch_worker
-    return asked if config.ray.address else min(asked, max(2, hardware.cores()))
-
-
 def _check_cluster(config: Config) -> None:
     """Ray itself would try for minutes."""
     address = config.ray.address
@@ -183,18 +167,3 @@ def _check_cluster(config: Config) -> None:
         socket.create_connection((host.strip("[]"), int(port)), _SECONDS_TO_CONNECT).close()
     except OSError as error:
         raise Refused(f"ray.address={address} does not answer ({error}). Is Ray running?") from None
-
-
-def _check_memory(config: Config, found: Probe, reanalyzers: int) -> None:
-    spec, memory = found.codec.spec, hardware.memory()
-    frames = frame_bytes(spec) if config.data.storage == "memory" else 0
-    replay = config.capacity * (frames + target_bytes(config, spec))
-    processes = 1 if config.ray.single_process else 4
-    if not (config.ray.single_process or config.ray.address):
-        processes += config.ddp.ranks + config.actors.data_worker + reanalyzers
-    if replay + processes * _BYTES_IN_A_PROCESS > memory:
-        raise Refused(
-            f"The replay needs {replay / 1e9:.1f} GB and {processes} processes about "
-            f"{processes * _BYTES_IN_A_PROCESS / 1e9:.1f} GB, but there are {memory / 1e9:.1f} GB. "
-            "Use data.storage=disk, a lower data.buffer_size or fewer actors.data_worker."
-        )

@@ -1,15 +1,15 @@
 """`mode=train`: one run, from its settings to its summary."""
 
 import json
-import platform
 import shlex
 import signal
 import time
 from contextlib import ExitStack, suppress
-from importlib import import_module, metadata
+from importlib import import_module
 from typing import Any
 
 from frugalzero.errors import Interrupted, JobError, RunFailed
+from frugalzero.jobs.path import choose_path, describe_path
 from frugalzero.jobs.preparing import Prepared, prepare
 from frugalzero.jobs.signals import Signals
 from frugalzero.outputs import diagnosis
@@ -20,8 +20,6 @@ from frugalzero.outputs.wandb_log import WandbLog
 from frugalzero.roles.monitor import News
 from frugalzero.settings import hardware
 from frugalzero.settings.given import Given
-
-_PACKAGES = ("frugalzero", "torch", "numpy", "numba", "ray", "gymnasium")
 
 
 def train_job(given: Given, job_number: int | None) -> dict[str, Any]:
@@ -39,6 +37,7 @@ class _Run:
 
     def __init__(self, prepared: Prepared, cleanup: ExitStack) -> None:
         self.setup, self.folder = prepared.setup, prepared.setup.folder
+        self.given = prepared.values
         self.running = self.told_stopping = False
         self.signals = cleanup.enter_context(Signals(lambda: self.running))
         self.console = Console(self.setup.config)
@@ -76,6 +75,12 @@ class _Run:
         with suppress(OSError):
             write_whole(self.folder / "logs" / "roles.json", json.dumps(roles, indent=1).encode())
 
+    def _choose_path(self) -> None:
+        self.setup = choose_path(self.setup, self.given, self.say, lambda: self.stop_wanted)
+        self.log("driver", f"Path: {describe_path(self.setup)}")
+        if number := self.signals.received:
+            raise Interrupted(f"Stopped by {signal.Signals(number).name}.", number)
+
     def run(self, notes: list[str]) -> dict[str, Any]:
         config, error = self.setup.config, None
         with self.console:
@@ -84,6 +89,7 @@ class _Run:
                 self.say(line)
             try:
                 self.running = True
+                self._choose_path()
                 # Imported only when used: the single process brings Numba with it.
                 runtime = "single" if config.ray.single_process else "launcher"
                 import_module(f"frugalzero.runtime.{runtime}").run(self.setup, self)
@@ -117,7 +123,6 @@ class _Run:
     def _summary(self, error: JobError | None) -> dict[str, Any]:
         progress = self.news.progress
         ended = "interrupted" if isinstance(error, Interrupted) else "failed"
-        versions = {package: metadata.version(package) for package in _PACKAGES}
         return {
             "status": ended if error else "finished",
             "transitions": progress.transitions,
@@ -128,6 +133,7 @@ class _Run:
             "best_score": progress.best_score,
             "folder": str(self.folder),
             "seconds": {name: round(spent, 3) for name, spent in sorted(self.news.seconds.items())},
-            "versions": versions | {"python": platform.python_version()},
-            "hardware": hardware.describe(),
+            "versions": hardware.versions(),
+            "hardware": hardware.describe(self.setup.config.device),
+            "path": describe_path(self.setup),
         }

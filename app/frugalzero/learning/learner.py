@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Callable, Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -10,13 +10,15 @@ from torch import Tensor, distributed
 
 from frugalzero.fused.network import fuses
 from frugalzero.fused.objective import FusedObjective
+from frugalzero.learning.capture import Captured
 from frugalzero.learning.objective import METRICS, Loss, Noise, Objective
-from frugalzero.learning.optimizer import Optimizer
+from frugalzero.learning.optimizer import Optimizer, learning_rate
 from frugalzero.model.network import Network, Weights, to_array
 from frugalzero.replay.records import Batch, map_arrays
 from frugalzero.replay.statistics import Statistics
 from frugalzero.seeds import stream_for
 from frugalzero.settings.schema import Config
+from frugalzero.settings.speed import is_accelerated
 from frugalzero.spec import Spec
 
 REPORTED = (*METRICS, "loss/gradient_norm")
@@ -28,6 +30,14 @@ class Step(NamedTuple):
 
     errors: Tensor  # [batch]
     metrics: Tensor  # as REPORTED
+
+
+class _Inputs(NamedTuple):
+    """All that differs from one update to the next."""
+
+    batch: Batch
+    noise: Noise
+    rate: Any
 
 
 class Learner:
@@ -42,14 +52,19 @@ class Learner:
         self._copies = [self.network, *lagging, self.target]
         self._calibrated = False
         self._running = [b for name, b in self.network.named_buffers() if ".running_" in name]
-        plain = not config.train.compile and config.train.precision == "float32"
-        kind = FusedObjective if plain and fuses(self.network, config) else Objective
+        fused = fuses(self.network, config) and not is_accelerated(config)
+        kind = FusedObjective if fused else Objective
         objective = kind(self.network, self.target, config, shared=rank is not None)
         self.optimizer = Optimizer(list(objective.parameters()), config)
-        on_gpu = self.network.reward_scale.is_cuda
-        if config.train.compile:
-            mode = "reduce-overhead" if on_gpu else None  # CUDA graphs
-            objective.compile(fullgraph=rank is None, dynamic=False, mode=mode)
+        if config.train.compile and spec.has("image"):
+            # The encoder holds most of the memory traffic, and compiles far sooner than the unroll.
+            for network in (self.network, self.target):
+                network.represent = torch.compile(network.represent, dynamic=False)  # type: ignore[method-assign]
+        elif config.train.compile:
+            objective.compile(fullgraph=rank is None, dynamic=False)
+        self._captured = None
+        if config.train.compile and rank is None:  # DDP exchanges gradients from Python
+            self._captured = Captured(self._step, torch.device(device))
         self._objective: Callable[[Batch, Noise], Loss] = objective
         if rank is not None:
             self._objective = torch.nn.parallel.DistributedDataParallel(
@@ -76,21 +91,31 @@ class Learner:
                 network.calibrated.fill_(True)
 
     def update(self, batch: Batch) -> Step:
-        batch = map_arrays(self.network.tensor, batch)
+        noise, rate = self._noise(len(batch.ids)), learning_rate(self.config, self.updates)
+        if self._captured:
+            step = self._captured(_Inputs(batch, noise, np.array(rate, np.float32)))
+        else:
+            tensor = self.network.tensor
+            step = self._step(_Inputs(map_arrays(tensor, batch), map_arrays(tensor, noise), rate))
+        self.updates += 1
+        if self.updates % self.config.train.reanalyze_update_interval == 0:
+            self._refresh_target()
+        return step
+
+    def _step(self, inputs: _Inputs) -> Step:
+        """Tensors alone, of fixed shapes. Nothing returns to the host."""
+        batch, noise, rate = inputs
         largest = batch.weight.max()
         if self.rank is not None:
             distributed.all_reduce(largest, distributed.ReduceOp.MAX)
         batch = batch._replace(weight=(batch.weight / largest).clamp(min=_SMALLEST_WEIGHT))
         before = [buffer.clone() for buffer in self._running]
-        loss = self._objective(batch, self._noise(len(batch.ids)))
+        loss = self._objective(batch, noise)
         # 0 * loss carries a loss that is not finite into the gradients, and so to every rank.
         loss.total.backward(1 + 0 * loss.total.detach())
-        norm = self.optimizer.step(self.updates)
+        norm = self.optimizer.step(rate)
         for buffer, old in zip(self._running, before, strict=True):
             torch.where(norm.isfinite(), buffer, old, out=buffer)
-        self.updates += 1
-        if self.updates % self.config.train.reanalyze_update_interval == 0:
-            self._refresh_target()
         spoilt = 0 * norm
         return Step(loss.errors + spoilt, torch.cat([loss.metrics, norm[None]]) + spoilt)
 
@@ -99,7 +124,7 @@ class Learner:
         rng = stream_for(config.env.base_seed, "update", self.rank or 0, self.updates)
         widths = (3 if spec.has("image") else 0, 0 if spec.discrete else spec.action_size)
         shapes = ((config.rl.unroll_steps + 1, size, width) for width in widths)
-        return Noise(*(self.network.tensor(rng.standard_normal(s, np.float32)) for s in shapes))
+        return Noise(*(rng.standard_normal(shape, np.float32) for shape in shapes))
 
     def share_batch_statistics(self) -> None:
         """Give every rank the running batch-norm statistics of rank 0."""

@@ -32,8 +32,8 @@ SHORT = 1e-4  # a squared length under which a vector has no direction worth mat
 class Noise(NamedTuple):
     """Standard normal numbers, drawn outside so that compiled and eager updates agree."""
 
-    image: Tensor  # [positions, batch, 3]
-    action: Tensor  # [positions, batch, action size]
+    image: Any  # [positions, batch, 3]
+    action: Any  # [positions, batch, action size]
 
 
 class Loss(NamedTuple):
@@ -69,8 +69,9 @@ class Objective(nn.Module):
 
     def forward(self, batch: Batch, noise: Noise) -> Loss:
         """`batch.weight` must already be normalised."""
-        half = self.config.train.precision == "bfloat16"
-        with torch.autocast(batch.weight.device.type, torch.bfloat16, half, cache_enabled=False):
+        if self.config.train.precision == "float32":
+            return self._loss(batch, noise)
+        with torch.autocast(batch.weight.device.type, torch.bfloat16, cache_enabled=False):
             return self._loss(batch, noise)
 
     def _loss(self, batch: Batch, noise: Noise) -> Loss:

@@ -35,14 +35,13 @@ class Optimizer:
             self.state["steps"] = [p.new_zeros(()) for p in parameters]
 
     @torch.no_grad()
-    def step(self, update: int) -> Tensor:
+    def step(self, rate: float | Tensor) -> Tensor:
         """Apply and clear the gradients, unless their norm, which is returned, is not finite."""
         settings = self.config.optimizer
         gradients = [p.grad for p in self.parameters if p.grad is not None]
         norm = torch.linalg.vector_norm(torch.stack(torch._foreach_norm(gradients)))
         divisor = (norm / self.config.train.max_grad_norm).clamp(min=1)
         spoilt = (~norm.isfinite()).float()
-        rate = learning_rate(self.config, update)
         if settings.type == "SGD":
             sgd(
                 self.parameters,
@@ -53,7 +52,7 @@ class Optimizer:
                 found_inf=spoilt,
                 weight_decay=settings.weight_decay,
                 momentum=settings.momentum,
-                lr=rate,
+                lr=rate,  # type: ignore[arg-type]
                 dampening=0.0,
                 nesterov=False,
                 maximize=False,

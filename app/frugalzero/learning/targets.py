@@ -32,7 +32,7 @@ def passes(starts: Tensor, spec: Spec, n_stack: int) -> Sequence[Tensor]:
     pixels = sum(math.prod(part.shape) for part in spec.parts if part.kind == "image")
     if not (pixels and starts.is_cpu):
         return [starts]
-    return starts.split(max(1, _PIXELS_IN_A_PASS // (pixels * n_stack * starts.shape[1])))
+    return list(starts.split(max(1, _PIXELS_IN_A_PASS // (pixels * n_stack * starts.shape[1]))))
 
 
 def reward_targets(batch: Batch, scale: Tensor, config: Config) -> Tensor:
@@ -47,7 +47,7 @@ def value_targets(batch: Batch, target: Network, config: Config) -> Tensor:
     value: Tensor = batch.targets.value.T * target.reward_scale
     use_search = batch.use_search
     # Late in a `mixed` run few windows bootstrap. Picking them out would make a GPU wait.
-    if use_search.is_cpu and not torch.compiler.is_compiling() and use_search.any():
+    if use_search.is_cpu and not config.train.compile and use_search.any():
         if not use_search.all():
             others = map_arrays(lambda tensor: tensor[~use_search], batch)
             value[:, ~use_search] = _td_targets(others, target, config)

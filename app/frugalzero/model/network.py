@@ -1,6 +1,5 @@
 """The whole model: a family's parts, with the scales that travel with their weights."""
 
-import warnings
 from collections.abc import Mapping
 
 import torch
@@ -12,13 +11,12 @@ from frugalzero.seeds import seed_for
 from frugalzero.settings.families import FAMILIES
 from frugalzero.settings.schema import Config
 from frugalzero.spec import Array, Spec
+from frugalzero.transfer import to_device
 
 Weights = dict[str, Array]
 
 _BUILDERS = {"compact": compact.build, "state": state.build, "pixel": pixel.build}
 LARGEST_DEVIATION = 10.0  # for a feature that has hardly varied so far
-# Arrays in Ray's shared memory are read-only, and we only read them.
-warnings.filterwarnings("ignore", "The given NumPy array is not writable")
 
 
 class Network(nn.Module):
@@ -100,12 +98,8 @@ class Network(nn.Module):
         embedded: Tensor = self.action_embedding(action)
         return embedded
 
-    def tensor(self, array: Array) -> Tensor:
-        """The array on this network's device. To a GPU it goes pinned, without waiting."""
-        tensor = torch.from_numpy(array)
-        if self.reward_scale.is_cuda:
-            tensor = tensor.pin_memory()
-        return tensor.to(self.reward_scale.device, non_blocking=True)
+    def tensor(self, array: Array | Tensor) -> Tensor:
+        return to_device(array, self.reward_scale.device)
 
     def split(self, joined: Tensor) -> list[Tensor]:
         """Views, one for each parameter, of a vector with a number for each weight."""

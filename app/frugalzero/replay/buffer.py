@@ -7,7 +7,7 @@ import numpy as np
 
 from frugalzero.replay import windows
 from frugalzero.replay.frames import FrameStore
-from frugalzero.replay.records import Batch, Roots, Shipment, Targets, map_arrays
+from frugalzero.replay.records import Batch, Reader, Roots, Shipment, Targets, map_arrays
 from frugalzero.replay.trees import Tree
 from frugalzero.seeds import stream_for
 from frugalzero.settings.schema import Config
@@ -154,7 +154,7 @@ class Replay:
         priorities = errors[kept].astype(np.float64) + self.config.priority.min_prior
         self.prioritise(ids[kept] % self.capacity, priorities)
 
-    def sample(self, size: int, update: int = 0) -> Batch:
+    def sample(self, size: int, update: int = 0, reader: Reader | None = None) -> Batch:
         """Windows for use at about this update."""
         config, train = self.config, self.config.train
         steps, n_stack = config.rl.unroll_steps, config.env.n_stack
@@ -188,7 +188,7 @@ class Replay:
         return Batch(
             ids=ids,
             weight=(share**-beta).astype(np.float32),
-            frames=self.frames.read(rows),
+            frames=self.frames.send(rows, reader),
             action=action,
             reward=self.links["reward"][slots[:, :steps]] * real[:, :steps],
             real=real,
@@ -201,13 +201,13 @@ class Replay:
             target_age=np.maximum(0, update - self.target_update[starts]).astype(np.float32),
         )
 
-    def claim_oldest(self, count: int) -> Roots:
+    def claim_oldest(self, count: int, reader: Reader | None = None) -> Roots:
         """The states with the oldest targets. They go to the back of the queue at once."""
         slots = self.queue.pop_largest(count)
         self._enqueue(slots)
         rows = np.empty((len(slots), self.config.env.n_stack), np.int64)
         windows.stack_rows(self.links, slots, self.config.env.n_stack, rows)
-        return Roots(self._ids(slots), self.frames.read(rows), self.legal[slots])
+        return Roots(self._ids(slots), self.frames.send(rows, reader), self.legal[slots])
 
     def write_targets(self, ids: Array, targets: Targets, update: int) -> None:
         kept = self._in_use(ids)

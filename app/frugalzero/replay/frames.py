@@ -7,24 +7,27 @@ from pathlib import Path
 
 import numpy as np
 
+from frugalzero.replay.records import Pooled, Reader
 from frugalzero.spec import Array, Observation, Spec
 
 
 class FrameStore:
     """Row i holds the observation after the transition in slot i.
 
-    The observations that open episodes take rows from a pool above those. The pool is as large as
-    it could ever need to be, but only the rows in use take up memory or disk.
+    The observations that open episodes take spare rows above those. There are as many as could
+    ever be needed, but only the rows in use take up memory or disk.
     """
 
     def __init__(self, spec: Spec, capacity: int, folder: Path | None) -> None:
         self._used = capacity
         self._free: list[int] = []
+        self._rows = 2 * capacity
+        self._sent: dict[str, tuple[Reader, Array]] = {}  # by name, the rows that each reader has
         # The files have no names, so nothing is left however the process ends.
         self._files = {p.name: tempfile.TemporaryFile(dir=folder) for p in spec.parts if folder}  # noqa: SIM115
         self._arrays: Observation = {}
         for part in spec.parts:
-            shape = (2 * capacity, *part.shape)
+            shape = (self._rows, *part.shape)
             if folder:
                 self._arrays[part.name] = np.memmap(
                     self._files[part.name], part.dtype, "w+", 0, shape
@@ -45,9 +48,22 @@ class FrameStore:
     def write(self, rows: Array, observations: Observation) -> None:
         for name, array in self._arrays.items():
             array[rows] = observations[name]
+        for _, has in self._sent.values():
+            has[rows] = False
 
     def read(self, rows: Array) -> Observation:
         return {name: np.asarray(array).take(rows, 0) for name, array in self._arrays.items()}
+
+    def send(self, rows: Array, reader: Reader | None) -> Observation | Pooled:
+        """For a reader with a pool, each frame travels once. Without one, it does every time."""
+        if reader is None or rows.max(initial=0) >= reader.rows:
+            return self.read(rows)
+        if reader.name not in self._sent or self._sent[reader.name][0] != reader:
+            self._sent[reader.name] = reader, np.zeros(self._rows, bool)
+        _, has = self._sent[reader.name]
+        new_rows = np.unique(rows[~has[rows]])
+        has[new_rows] = True
+        return Pooled(rows, new_rows, self.read(new_rows))
 
     def _reserve(self, start: int, end: int) -> None:
         """Claim disk space now: a full disk under a memory map would be a crash, not an error."""

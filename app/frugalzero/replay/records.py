@@ -34,6 +34,22 @@ class Shipment(NamedTuple):
     version: Array  # [n] the update at which the acting weights were published
 
 
+class Reader(NamedTuple):
+    """A process that keeps the frames that it has been sent, in a pool on its device."""
+
+    name: str
+    token: str  # new with each pool, so that a restarted role starts from nothing
+    rows: int
+
+
+class Pooled(NamedTuple):
+    """Frames by their rows in a reader's pool. The reader must take these in the order sent."""
+
+    rows: Array  # [n, frames]
+    new_rows: Array  # [new] those that the pool lacks, or holds an older frame in
+    new: Observation  # [new, ...]
+
+
 class Batch(NamedTuple):
     """Windows of `unroll` steps, so `unroll + 1` positions. Rewards and values are unscaled.
 
@@ -43,7 +59,7 @@ class Batch(NamedTuple):
 
     ids: Any  # [batch] of the start positions
     weight: Any  # [batch] importance weights, not yet normalised
-    frames: dict[str, Any]  # [batch, frames, ...]
+    frames: Any  # each part as [batch, frames, ...], or on the way `Pooled`
     action: Any  # [batch, unroll], or [batch, unroll, action size]
     reward: Any  # [batch, unroll]
     real: Any  # [batch, positions] a stored transition leaves from here
@@ -60,7 +76,7 @@ class Roots(NamedTuple):
     """Stored states to search again."""
 
     ids: Array  # [n]
-    stacks: Observation  # [n, n_stack, ...]
+    stacks: Observation | Pooled  # [n, n_stack, ...]
     legal: Array  # [n, choices]
 
 
@@ -80,6 +96,15 @@ def map_arrays(function: Callable[..., Any], *records: Record) -> Record:
 
 def split(batch: Batch, count: int) -> list[Batch]:
     """Equal parts, as views."""
-    size = len(batch.ids) // count
-    parts = (slice(index * size, (index + 1) * size) for index in range(count))
-    return [map_arrays(itemgetter(part), batch) for part in parts]
+    size, frames = len(batch.ids) // count, batch.frames
+    parts = [itemgetter(slice(index * size, (index + 1) * size)) for index in range(count)]
+    if not isinstance(frames, Pooled):
+        return [map_arrays(part, batch) for part in parts]
+    # The first part is read first, so it brings the new frames for all.
+    news = [frames] + [map_arrays(itemgetter(slice(0)), frames)] * (count - 1)
+    return [
+        map_arrays(part, batch._replace(frames={}))._replace(
+            frames=new._replace(rows=part(frames.rows))
+        )
+        for part, new in zip(parts, news, strict=True)
+    ]

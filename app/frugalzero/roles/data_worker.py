@@ -7,14 +7,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from frugalzero.envs.group import EnvGroup, Step
-from frugalzero.model.network import Network
 from frugalzero.model.sampling import LIMIT
 from frugalzero.outputs.video import Recorder
 from frugalzero.replay.records import Shipment, map_arrays
 from frugalzero.roles.episode import FrameStack, batched
 from frugalzero.roles.messages import Collect, Collected, Game
 from frugalzero.roles.setup import Setup
-from frugalzero.search.planner import Planner
+from frugalzero.search.planner import training_planner
 from frugalzero.seeds import seed_for, stream_for
 from frugalzero.spec import Array, Observation
 
@@ -35,7 +34,7 @@ class DataWorker:
     def __init__(self, setup: Setup, number: int, device: str, tick: Callable[[], None]) -> None:
         self.config, self.spec, self.number, self.tick = setup.config, setup.spec, number, tick
         data = self.config.data
-        self.planner = Planner(Network(self.config, self.spec).to(device), self.config)
+        self.planner = training_planner(self.config, self.spec, device)
         self.envs = EnvGroup(
             self.config.env,
             data.num_envs,

@@ -8,7 +8,7 @@ import numpy as np
 from frugalzero.outputs import checkpoints
 from frugalzero.replay.buffer import Replay
 from frugalzero.replay.frames import frame_bytes
-from frugalzero.replay.records import Batch, split
+from frugalzero.replay.records import Batch, Reader, split
 from frugalzero.roles.messages import Arrays
 from frugalzero.roles.setup import Setup
 
@@ -26,8 +26,10 @@ class ReplayServer(Replay):
         if setup.checkpoint:
             self._restore(setup.checkpoint)
 
-    def batches(self, count: int, size: int, update: int) -> list[Batch]:
-        return split(self.sample(count * size, update), count)
+    def batches(
+        self, count: int, size: int, update: int, reader: Reader | None = None
+    ) -> list[Batch]:
+        return split(self.sample(count * size, update, reader), count)
 
     def _columns(self) -> Arrays:
         links = {name: self.links[name] for name in ("previous", "next", "reward", "terminated")}

@@ -9,6 +9,8 @@ from frugalzero.spec import Spec
 
 _BYTES_IN_A_FETCH = 8_000_000
 _MOST_UPDATES_IN_A_GRANT = 20
+# A GPU idles between grants. But until its pool has filled, a fetch is as large as a streamed one.
+_FEWEST_POOLED = 5
 _FEWEST_FETCHES = 25  # in a run, or batches fetched ahead would miss much of its data
 
 
@@ -22,13 +24,16 @@ class Setup:
     reanalyzers: int = 1
     checkpoint: Path | None = None  # to carry on from
     user_code: tuple[str, ...] = ()  # files that other machines need for the environment
+    pool_rows: int = 0  # frames that a reader keeps on its device; 0: they are streamed
 
     @property
     def chunk(self) -> int:
         """Most updates in a grant, and so batches in a fetch: small ones share a call."""
-        each = batch_bytes(self.config, self.spec)
+        fitting = _BYTES_IN_A_FETCH // batch_bytes(self.config, self.spec)
+        if self.pool_rows and self.config.device != "cpu":
+            fitting = max(fitting, _FEWEST_POOLED)
         fresh = self.config.online_updates // _FEWEST_FETCHES
-        return max(1, min(_MOST_UPDATES_IN_A_GRANT, _BYTES_IN_A_FETCH // each, fresh))
+        return max(1, min(_MOST_UPDATES_IN_A_GRANT, fitting, fresh))
 
 
 def batch_bytes(config: Config, spec: Spec) -> int:

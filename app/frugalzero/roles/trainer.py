@@ -7,6 +7,7 @@ import numpy as np
 import torch
 
 from frugalzero.learning.learner import REPORTED, Learner
+from frugalzero.replay.pool import FramePool
 from frugalzero.roles.messages import Begin, Save, Saved, Train, Trained
 from frugalzero.roles.replay_link import ReplayLink
 from frugalzero.roles.setup import Setup
@@ -14,10 +15,16 @@ from frugalzero.roles.setup import Setup
 
 class Trainer:
     def __init__(
-        self, setup: Setup, rank: int, device: str, replay: ReplayLink, tick: Callable[[], None]
+        self,
+        setup: Setup,
+        rank: int,
+        device: str,
+        replay: ReplayLink,
+        pool: FramePool,
+        tick: Callable[[], None],
     ) -> None:
         config = setup.config
-        self.leads, self.replay, self.tick = rank == 0, replay, tick
+        self.leads, self.replay, self.pool, self.tick = rank == 0, replay, pool, tick
         self.batch_size = config.train.batch_size // config.ddp.ranks
         self.learner = Learner(config, setup.spec, device, rank if config.ddp.ranks > 1 else None)
 
@@ -42,11 +49,13 @@ class Trainer:
         learner = self.learner
         learner.adapt(grant.statistics)
         asked = time.perf_counter()
-        batches = self.replay.batches(grant.updates, self.batch_size, learner.updates)
+        batches = self.replay.batches(
+            grant.updates, self.batch_size, learner.updates, self.pool.reader
+        )
         starved = time.perf_counter() - asked
         steps = []
         for batch in batches:
-            steps.append(learner.update(batch))
+            steps.append(learner.update(batch._replace(frames=self.pool.gather(batch.frames))))
             self.tick()
         learner.share_batch_statistics()
         # The one return to the host in a whole grant.

@@ -54,7 +54,8 @@ def start_ray(setup: Setup, scratch: Path) -> None:
 def _nodes(setup: Setup) -> list[Node]:
     here = ray.get_runtime_context().get_node_id()
     if setup.config.ray.address is None:
-        return [Node(here, hardware.cores(), len(hardware.gpus()))]
+        gpus = 0 if setup.config.device == "cpu" else len(hardware.gpus())
+        return [Node(here, hardware.cores(), gpus)]
     nodes = [
         Node(node["NodeID"], *(int(node["Resources"].get(kind, 0)) for kind in ("CPU", "GPU")))
         for node in ray.nodes()

@@ -17,7 +17,7 @@ from pathlib import Path
 from frugalzero.errors import RunFailed
 from frugalzero.roles.setup import Setup
 from frugalzero.runtime.driver import Driver
-from frugalzero.runtime.processes import end_session
+from frugalzero.runtime.processes import end_session, python_path
 from frugalzero.runtime.scratch import private_ray_environment, scratch_folder
 
 # Not `-m`: Ray would put the folder of the main module on the path of every worker.
@@ -56,11 +56,14 @@ def run(setup: Setup, driver: Driver) -> None:
 
 
 def _environment(setup: Setup, scratch: Path) -> dict[str, str]:
-    environment = os.environ | {
-        "PYTHONPATH": os.pathsep.join(str(Path(entry).absolute()) for entry in sys.path),
-        "RAY_USAGE_STATS_ENABLED": "0",
-        "OPENBLAS_NUM_THREADS": "1",  # each role sets torch's threads, and needs no other pool
-    }
+    environment = (
+        os.environ
+        | python_path()
+        | {
+            "RAY_USAGE_STATS_ENABLED": "0",
+            "OPENBLAS_NUM_THREADS": "1",  # each role sets torch's threads, and needs no other pool
+        }
+    )
     if setup.config.ray.address:
         return environment  # the cluster keeps its owner's token and addresses
     for name in ("RAY_ADDRESS", "RAY_AUTH_TOKEN"):

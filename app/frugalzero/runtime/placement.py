@@ -67,10 +67,9 @@ def place_roles(
                 node.id, "cpu", max(1, min(config.threads, spare[node.id] // len(guests)))
             )
             if use_gpus and local:
-                after_ranks = (config.ddp.ranks + turn) % node.gpus
-                place = place._replace(
-                    device=config.device if ":" in config.device else f"cuda:{after_ranks}"
-                )
+                cards = config.ddp.ranks if ":" in config.device else node.gpus
+                after_ranks = first_gpu + (config.ddp.ranks + turn) % cards
+                place = place._replace(device=f"cuda:{after_ranks}")
             elif use_gpus and node.gpus:
                 share = (
                     math.floor(1000 * (1 - _RANK_SHARE) / math.ceil(len(guests) / node.gpus)) / 1000

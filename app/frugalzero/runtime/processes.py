@@ -1,12 +1,18 @@
-"""Ends the processes that a run started, and no others."""
+"""The processes that a run starts: what they inherit, and how they end, with no others."""
 
 import os
+import sys
 import time
 from contextlib import suppress
 
 import psutil
 
 _SECONDS_TO_DIE = 10.0
+
+
+def python_path() -> dict[str, str]:
+    """For the environment of a child that is to import what this process can."""
+    return {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))}
 
 
 def end_session(leader: int) -> None:

@@ -1,11 +1,15 @@
 """Builds the roles that need torch, in whichever process is to run them."""
 
 from collections.abc import Callable
-from typing import Any, Protocol
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Protocol
 
 from frugalzero.roles.messages import Name, Result
 from frugalzero.roles.replay_link import ReplayLink
 from frugalzero.roles.setup import Setup
+
+if TYPE_CHECKING:
+    from frugalzero.replay.pool import FramePool
 
 
 class Role(Protocol):
@@ -22,22 +26,33 @@ def worker_names(setup: Setup) -> list[Name]:
     ]
 
 
-def build(
-    name: Name, setup: Setup, device: str, replay: ReplayLink, tick: Callable[[], None]
-) -> Role:
-    # Each process imports its own role alone.
-    if name.kind == "trainer":
-        from frugalzero.roles.trainer import Trainer
+class Builder:
+    """Roles that one process builds share one pool of frames."""
 
-        return Trainer(setup, name.number, device, replay, tick)
-    if name.kind == "data":
-        from frugalzero.roles.data_worker import DataWorker
+    def __init__(self, label: str, setup: Setup, device: str, replay: ReplayLink) -> None:
+        self.label, self.setup, self.device, self.replay = label, setup, device, replay
 
-        return DataWorker(setup, name.number, device, tick)
-    if name.kind == "reanalyze":
-        from frugalzero.roles.reanalyzer import Reanalyzer
+    @cached_property
+    def _pool(self) -> "FramePool":
+        from frugalzero.replay.pool import FramePool
 
-        return Reanalyzer(setup, device, replay)
-    from frugalzero.roles.evaluator import Evaluator
+        return FramePool(self.label, self.setup.spec, self.setup.pool_rows, self.device)
 
-    return Evaluator(setup.config, setup.spec, device, tick)
+    def build(self, name: Name, tick: Callable[[], None]) -> Role:
+        setup, device = self.setup, self.device
+        # Each process imports its own role alone.
+        if name.kind == "trainer":
+            from frugalzero.roles.trainer import Trainer
+
+            return Trainer(setup, name.number, device, self.replay, self._pool, tick)
+        if name.kind == "data":
+            from frugalzero.roles.data_worker import DataWorker
+
+            return DataWorker(setup, name.number, device, tick)
+        if name.kind == "reanalyze":
+            from frugalzero.roles.reanalyzer import Reanalyzer
+
+            return Reanalyzer(setup, device, self.replay, self._pool)
+        from frugalzero.roles.evaluator import Evaluator
+
+        return Evaluator(setup.config, setup.spec, device, tick)

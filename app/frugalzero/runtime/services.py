@@ -12,7 +12,7 @@ import ray
 from ray.exceptions import RayError
 
 from frugalzero.errors import RunFailed
-from frugalzero.replay.records import Batch, Roots, Shipment, Targets, split
+from frugalzero.replay.records import Batch, Reader, Roots, Shipment, Targets, split
 from frugalzero.roles.messages import Grant, Name, Result
 from frugalzero.roles.monitor import News
 from frugalzero.roles.setup import Setup
@@ -90,11 +90,13 @@ class ReplayClient:
     def add(self, shipment: Shipment, update: int) -> int:
         return int(ray.get(self._call("add", shipment, update)))
 
-    def batches(self, count: int, size: int, update: int) -> list[Batch]:
+    def batches(
+        self, count: int, size: int, update: int, reader: Reader | None = None
+    ) -> list[Batch]:
         if len(self._ready) < count:
-            fetch = self._ahead or self._call("sample", self._chunk * size, update)
+            fetch = self._ahead or self._call("sample", self._chunk * size, update, reader)
             ahead = update + len(self._ready) + self._chunk
-            self._ahead = self._call("sample", self._chunk * size, ahead)
+            self._ahead = self._call("sample", self._chunk * size, ahead, reader)
             self._ready += split(ray.get(fetch), self._chunk)
         taken, self._ready = self._ready[:count], self._ready[count:]
         return taken
@@ -104,8 +106,8 @@ class ReplayClient:
         if before:
             ray.get(before)  # long done, but it may have failed
 
-    def claim_oldest(self, count: int) -> Roots:
-        roots: Roots = ray.get(self._call("claim_oldest", count))
+    def claim_oldest(self, count: int, reader: Reader | None) -> Roots:
+        roots: Roots = ray.get(self._call("claim_oldest", count, reader))
         return roots
 
     def write_targets(self, ids: Array, targets: Targets, update: int) -> None:

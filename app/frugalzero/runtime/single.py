@@ -15,7 +15,7 @@ from frugalzero.roles.setup import Setup
 from frugalzero.roles.storage import Storage
 from frugalzero.runtime.compute import computing
 from frugalzero.runtime.driver import REPLAY, STORAGE, Driver, describe_failure, whereabouts
-from frugalzero.runtime.roles import Role, build, worker_names
+from frugalzero.runtime.roles import Builder, Role, worker_names
 
 TRAINER = Name("trainer")
 
@@ -41,7 +41,7 @@ def run(setup: Setup, driver: Driver) -> None:
 
 class _Turns:
     def __init__(self, setup: Setup, driver: Driver, cleanup: ExitStack) -> None:
-        self.setup, self.driver, self.cleanup = setup, driver, cleanup
+        self.driver, self.cleanup = driver, cleanup
         names = [TRAINER, REPLAY, STORAGE, *worker_names(setup)]
         driver.locate([whereabouts(name) for name in names])
         with _blaming(REPLAY):
@@ -55,6 +55,7 @@ class _Turns:
             *(n for n in names if n.kind == "reanalyze"),
             TRAINER,
         ]
+        self.builder = Builder("all", setup, setup.config.device, self.replay)
         self.roles: dict[Name, Role] = {}
 
     def run(self) -> None:
@@ -87,7 +88,7 @@ class _Turns:
         with _blaming(name):
             if name not in self.roles:
                 tick = self._give_way if name.kind == "evaluator" else lambda: None
-                role = build(name, self.setup, self.setup.config.device, self.replay, tick)
+                role = self.builder.build(name, tick)
                 self.roles[name] = self.cleanup.enter_context(closing(role))
             began = time.perf_counter()
             result = self.roles[name].step(grant)

@@ -17,7 +17,7 @@ from frugalzero.runtime.compute import computing
 from frugalzero.runtime.driver import REPLAY, STORAGE, describe_failure
 from frugalzero.runtime.heartbeat import Heartbeat
 from frugalzero.runtime.placement import Place
-from frugalzero.runtime.roles import build
+from frugalzero.runtime.roles import Builder
 from frugalzero.runtime.services import Blamed, ReplayClient, connect
 
 
@@ -85,7 +85,8 @@ def _work(name: Name, life: int, setup: Setup, place: Place, home: str | None) -
     with computing(place.threads, place.device):
         if name.kind == "trainer" and config.ddp.ranks > 1:
             ddp.join(config, name.number, place.device, lambda at: ray.get(storage.meet.remote(at)))
-        with closing(build(name, setup, place.device, replay, pulse.tick)) as role:
+        builder = Builder(str(name), setup, place.device, replay)
+        with closing(builder.build(name, pulse.tick)) as role:
             grant = grant or exchange(None, 0.0)
             while grant is not None:
                 began = time.perf_counter()

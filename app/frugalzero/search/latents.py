@@ -3,8 +3,14 @@
 Only indices, actions, rewards, values and policies cross to and from the network's device.
 """
 
+from collections.abc import Mapping
+from contextlib import nullcontext
+from functools import partial
+from typing import Any
+
 import numpy as np
 import torch
+from torch import Tensor, nn
 
 from frugalzero.fused.network import FusedNetwork
 from frugalzero.model.network import Network
@@ -14,38 +20,55 @@ from frugalzero.spec import Array, Observation
 
 
 class TorchLatents:
-    def __init__(self, network: Network) -> None:
-        self.network, self.settings = network, network.settings
+    """With `half`, the latents and the parts that make them are bfloat16, and stay so.
 
-    def plant(self, stacks: Observation, nodes_each: int) -> tuple[Array, Array]:
+    The heads keep float32, since the search acts on small differences between values.
+    """
+
+    def __init__(self, network: Network, half: bool = False) -> None:
+        self.network, self.settings = network, network.settings
+        device = network.reward_scale.device.type
+        self._halving = partial(torch.autocast, device, torch.bfloat16) if half else nullcontext
+        self._dtype = torch.bfloat16 if half else torch.float32
+        parts = network.representation, network.action_embedding, network.dynamics, network.trunk
+        for layer in nn.ModuleList(parts).modules():
+            if isinstance(layer, nn.Linear | nn.Conv2d):
+                layer.to(self._dtype)  # once, and not by autocast in every wave
+
+    def plant(self, stacks: Mapping[str, Any], nodes_each: int) -> tuple[Array, Array]:
         """Start a search. Returns the roots' values and raw policies."""
         network = self.network
-        roots = network.represent({name: network.tensor(stack) for name, stack in stacks.items()})
+        with self._halving():
+            roots = network.represent({name: network.tensor(x) for name, x in stacks.items()})
+            trunk = network.trunk(roots)
         size = len(roots) * nodes_each
-        self.latents = roots.new_empty((size, *roots.shape[1:]))
+        self.latents = roots.new_empty((size, *roots.shape[1:]), dtype=self._dtype)
         self.latents[: len(roots)] = roots
+        trunk = trunk.float()
         if self.settings.value_prefix:
-            self.memory = roots.new_zeros((size, 2, self.settings.lstm_hidden_size))
-            self.prefix = roots.new_zeros(size)
-        trunk = network.trunk(roots)
+            self.memory = trunk.new_zeros((size, 2, self.settings.lstm_hidden_size))
+            self.prefix = trunk.new_zeros(size)
         value = network.value_support.decode(network.value(trunk))
-        return value.cpu().numpy(), network.policy(trunk).cpu().numpy()
+        (values,), policy = _fetch(value[None], network.policy(trunk))
+        self.policies = np.empty((size, policy.shape[1]), np.float32)
+        self.policies[: len(roots)] = policy
+        return values, policy
 
     def policy(self, nodes: Array) -> Array:
-        network = self.network
-        latent = self.latents.index_select(0, network.tensor(nodes))
-        return np.asarray(network.policy(network.trunk(latent)).cpu().numpy())
+        return self.policies.take(nodes, 0)
 
     def expand(self, wave: Wave, actions: Array) -> Expansion:
         network = self.network
         parent = network.tensor(wave.parent)
         before = self.latents.index_select(0, parent)
-        latent = network.dynamics(before, network.embed(network.tensor(actions)))
+        with self._halving():
+            latent = network.dynamics(before, network.embed(network.tensor(actions)))
+            trunk = network.trunk(latent)
         block = slice(wave.start, wave.start + len(latent))
         self.latents[block] = latent
-        trunk = network.trunk(latent)
+        trunk = trunk.float()
         memory = self.memory.index_select(0, parent) if self.settings.value_prefix else None
-        reward_logits, memory = network.reward.step(latent, memory)
+        reward_logits, memory = network.reward.step(latent.float(), memory)
         means = (
             network.reward_support.mean_point(reward_logits),
             network.value_support.mean_point(network.value(trunk)),
@@ -56,9 +79,16 @@ class TorchLatents:
             self.memory[block] = memory * kept[:, None, None]
             self.prefix[block] = scalars[0] * kept
             scalars[0] -= self.prefix[parent]
-        logits = network.policy(trunk).cpu().numpy() if network.spec.discrete else None
-        reward, value = scalars.cpu().numpy()
-        return Expansion(reward, value, logits)
+        (reward, value), policy = _fetch(scalars, network.policy(trunk))
+        self.policies[block] = policy
+        return Expansion(reward, value, policy if network.spec.discrete else None)
+
+
+def _fetch(scalars: Tensor, policy: Tensor) -> tuple[Array, Array]:
+    """[kinds, n] and [n, size] in one copy, since the host waits for the device at each."""
+    joined = torch.cat([scalars.flatten(), policy.flatten()]).cpu().numpy()
+    first, second = np.split(joined, [scalars.numel()])
+    return first.reshape(scalars.shape), second.reshape(policy.shape)
 
 
 class FusedLatents:

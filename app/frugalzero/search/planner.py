@@ -15,7 +15,7 @@ from frugalzero.replay.records import Targets
 from frugalzero.search.latents import FusedLatents, TorchLatents
 from frugalzero.search.tree import Expansion, Wave, gumbel_noise, search
 from frugalzero.settings.schema import Config, MctsSettings
-from frugalzero.spec import Array, Observation
+from frugalzero.spec import Array, Observation, Spec
 
 CONTINUOUS_BRANCHING = 2
 
@@ -27,13 +27,17 @@ class Plan(NamedTuple):
 
 
 class Planner:
-    def __init__(self, network: Network, config: Config) -> None:
-        self.network, self.config = network.eval(), config
-        self.latents = FusedLatents(network) if fuses(network, config) else TorchLatents(network)
+    """With `half`, it rounds the network's weights to bfloat16, so the network must be its own."""
 
-    def __reduce__(self) -> tuple[type["Planner"], tuple[Network, Config]]:
+    def __init__(self, network: Network, config: Config, half: bool = False) -> None:
+        self.network, self.config, self.half = network.eval(), config, half
+        self.latents = (
+            FusedLatents(network) if fuses(network, config) else TorchLatents(network, half)
+        )
+
+    def __reduce__(self) -> tuple[type["Planner"], tuple[Network, Config, bool]]:
         """The fused layers are closures over the weights, so a copy builds its own."""
-        return Planner, (self.network, self.config)
+        return Planner, (self.network, self.config, self.half)
 
     @torch.inference_mode()
     @np.errstate(all="ignore")  # weights that diverge are reported where they are trained
@@ -86,7 +90,7 @@ class Planner:
             # All roots follow one schedule, so a wave leaves either every root or none.
             if wave.depth[0] == 1:
                 return self.latents.expand(wave, candidates[wave.parent, wave.action])
-            # An edge is expanded once, so its action can be drawn now, and leaves need no policy.
+            # An edge is expanded once, so its action can be drawn now.
             policy, roots = self.latents.policy(wave.parent), len(candidates)
             by_root = policy.reshape(roots, -1, policy.shape[1])
             actions = self._sample(by_root, self.config.mcts.inner_spread * noise(by_root.shape[1]))
@@ -113,6 +117,12 @@ class Planner:
             std = np.minimum(std * self.config.mcts.std_magnification, reach)
             drawn[:, wide_from:] = mean.clip(-reach, reach) + std * noise[:, wide_from:]
         return sampling.squash(drawn)
+
+
+def training_planner(config: Config, spec: Spec, device: str) -> Planner:
+    """For collection and reanalysis. Evaluation keeps float32, to act alike on every machine."""
+    network = Network(config, spec).to(device)
+    return Planner(network, config, config.train.precision == "bfloat16")
 
 
 def _for_evaluation(mcts: MctsSettings) -> MctsSettings:

@@ -3,11 +3,14 @@
 import os
 import platform
 import shutil
+import warnings
 from functools import cache
+from importlib import metadata
 from pathlib import Path
 from typing import Any
 
 _LINUX = platform.system() == "Linux"
+_PACKAGES = ("frugalzero", "torch", "numpy", "numba", "ray", "gymnasium")
 
 
 def cores() -> int:
@@ -29,7 +32,11 @@ def gpus() -> tuple[str, ...]:
         return ()
     import torch
 
-    return tuple(torch.cuda.get_device_name(index) for index in range(torch.cuda.device_count()))
+    try:
+        return tuple(map(torch.cuda.get_device_name, range(torch.cuda.device_count())))
+    except Exception as error:  # the drivers' faults come as errors of many types
+        warnings.warn(f"The GPUs cannot be used: {error}", stacklevel=1)
+        return ()
 
 
 @cache
@@ -52,11 +59,17 @@ def has_compiler() -> bool:
     return shutil.which("g++") is not None
 
 
-def describe() -> dict[str, Any]:
+def versions() -> dict[str, str]:
+    found = {package: metadata.version(package) for package in _PACKAGES}
+    return found | {"python": platform.python_version()}
+
+
+def describe(device: str = "cpu") -> dict[str, Any]:
+    """A run on the CPU never asks the GPUs' driver, which may be broken."""
     return {
         "processor": _processor().get("model name", platform.processor()),
         "cores": cores(),
         "memory_gb": round(memory() / 1e9, 1),
-        "gpus": list(gpus()),
+        "gpus": [] if device == "cpu" else list(gpus()),
         "platform": platform.platform(),
     }

@@ -1,5 +1,6 @@
 """From the values that were given to a whole `Config`: defaults, then each `auto`."""
 
+import math
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -13,6 +14,7 @@ from frugalzero.spec import Spec
 
 HARDWARE_KEYS = ("device", "threads", "train.precision", "train.compile")
 ENDLESS_EPISODE_CAP = 1000
+_PRODUCTS_FOR_A_GPU = 500_000_000  # below it, a core's update takes about as long as a GPU's search
 _FRAME_SKIPS = {"Gym": 1, "DMC": 2, "Atari": 4}
 
 
@@ -103,11 +105,13 @@ def _fill_search(values: dict[str, Any], spec: Spec) -> None:
 
 
 def _fill_hardware(values: dict[str, Any], spec: Spec) -> None:
-    _fill(values, {"device": "cuda" if hardware.gpus() else "cpu"})
-    on_gpu = values["device"] != "cpu"
     # The compact network's products on vectors are too small to share out.
     paper = values["agent_name"] != "compact_agent"
     large = paper or spec.has("image")
+    if values["device"] == AUTO:
+        gains = large or _products(values, spec) > _PRODUCTS_FOR_A_GPU
+        values["device"] = "cuda:0" if gains and hardware.gpus() else "cpu"
+    on_gpu = values["device"] != "cpu"
     ranks = values["ddp.world_size"] * values["ddp.training_size"]
     trainer_cores = hardware.cores() // 2  # the rest are for the workers, or for other runs
     halve = (on_gpu or paper) and hardware.native_bfloat16("cuda" if on_gpu else "cpu")
@@ -119,3 +123,12 @@ def _fill_hardware(values: dict[str, Any], spec: Spec) -> None:
             "train.compile": on_gpu and hardware.has_compiler(),
         },
     )
+
+
+def _products(values: dict[str, Any], spec: Spec) -> int:
+    """Roughly the multiplications in the compact network's pass over a batch."""
+    widths = [values[f"model.{part}_shape"] for part in ("rep_net", "dyn")]
+    heads = [width for head in ("rew", "val", "pi") for width in values[f"model.{head}_net_shape"]]
+    each = values["model.hidden_shape"] * (2 * sum(widths) + sum(heads))
+    each += widths[0] * values["env.n_stack"] * sum(math.prod(part.shape) for part in spec.parts)
+    return int(values["train.batch_size"] * (values["rl.unroll_steps"] + 1) * each)

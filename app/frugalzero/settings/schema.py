@@ -155,9 +155,13 @@ class TrainSettings:
     )
     start_use_mix_training_steps: int = amount(40_000, "`mixed` is TD for so many first updates.")
     mixed_value_threshold: int = amount(20_000, "`mixed` is TD for so many newest transitions.")
-    compile: bool = key(AUTO, "Compile the update. `auto`: see the page on performance.")
+    compile: bool = key(
+        AUTO,
+        "Compile the update, and on a GPU capture it as one graph. "
+        "`auto`: see the page on performance.",
+    )
     precision: Literal["float32", "bfloat16"] = key(
-        AUTO, "Precision of the update's products. `auto`: see the page on performance."
+        AUTO, "Precision of training's updates and searches. `auto`: see the page on performance."
     )
 
 
@@ -362,7 +366,7 @@ class Config:
     log: LogSettings
     eval: EvalSettings
     report: ReportSettings
-    mode: Literal["train", "eval", "report"] = key("train", "What to do.")
+    mode: Literal["train", "eval", "report", "check"] = key("train", "What to do.")
     resume: str | None = key(None, "A run folder to carry on; `auto`: `save_path`, if it has one.")
     agent_name: Literal["compact_agent", "atari_agent", "dmc_state_agent", "dmc_image_agent"] = key(
         "compact_agent", "The network family, which brings its own defaults."
@@ -374,7 +378,12 @@ class Config:
         None, "On the command line, the run folder; in a file, the folder above it."
     )
     tag: str = key("run", "A label for the run.")
-    device: str = key(AUTO, "`cpu`, `cuda` or `cuda:N`. `auto`: a GPU if there is one.")
+    device: str = key(
+        AUTO,
+        "`cpu`; `cuda:N`, a GPU for each rank from that one on; or `cuda`, whose "
+        "workers also take the other GPUs. "
+        "`auto`: `cuda:0` if there is one and the network is large.",
+    )
     threads: int = count(AUTO, "Torch threads of each trainer rank. `auto`: by cores and network.")
     fused: bool = key(
         True,

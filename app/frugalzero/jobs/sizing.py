@@ -1,0 +1,84 @@
+"""How many workers a run starts, and what it keeps in memory."""
+
+import math
+
+from frugalzero.errors import Refused
+from frugalzero.replay.frames import frame_bytes
+from frugalzero.roles.setup import Setup, target_bytes
+from frugalzero.settings import hardware
+from frugalzero.settings.schema import Config
+from frugalzero.spec import Spec
+
+BYTES_IN_A_PROCESS = 300_000_000
+_REANALYZERS_ON_A_GPU = 2  # processes take turns on a card, and each has a pool of frames there
+_GPU_BYTES_IN_A_WORKER = 1_500_000_000
+_POOLED_BYTES_ON_A_CPU = 500_000_000  # where a pool is a second copy in the same memory
+
+
+def reanalyzers(config: Config) -> int:
+    """More than the hardware can serve would only take memory; the searches are the same."""
+    settings = config.reanalyze
+    rate = (
+        settings.max_age if settings.searches_per_update is None else settings.searches_per_update
+    )
+    if not rate:
+        return 0
+    if config.ray.single_process:
+        return 1
+    asked = config.actors.batch_worker
+    if config.ray.address:
+        return asked
+    if config.device != "cpu":
+        cards = config.ddp.ranks if ":" in config.device else len(hardware.gpus())
+        asked = min(asked, _REANALYZERS_ON_A_GPU * cards)
+    return min(asked, max(2, hardware.cores()))
+
+
+def pool_rows(setup: Setup, free: int) -> int:
+    """The frames that each reader keeps on its device. `free`: a GPU's bytes beside the trainer."""
+    config, each = setup.config, frame_bytes(setup.spec)
+    if not setup.spec.has("image"):
+        return 0  # the row numbers would be as large as the observations
+    if config.device == "cpu":
+        fits = _readers(setup) * config.capacity * each <= _POOLED_BYTES_ON_A_CPU
+        return 2 * config.capacity if fits and config.data.storage == "memory" else 0
+    workers = 0 if config.ray.single_process else setup.reanalyzers + config.actors.data_worker + 1
+    free -= math.ceil(workers / config.ddp.ranks) * _GPU_BYTES_IN_A_WORKER
+    rows = int(0.8 * free) // (math.ceil(_readers(setup) / config.ddp.ranks) * each)
+    # Episodes' first frames lie above the capacity, and most batches name one.
+    return min(rows, 2 * config.capacity) if rows > 1.05 * config.capacity else 0
+
+
+def _readers(setup: Setup) -> int:
+    config = setup.config
+    return 1 if config.ray.single_process else config.ddp.ranks + setup.reanalyzers
+
+
+def pooled_bytes(setup: Setup) -> int:
+    """Of all pools. A CPU gives memory only to the rows in use."""
+    on_cpu = setup.config.device == "cpu"
+    rows = min(setup.pool_rows, setup.config.capacity) if on_cpu else setup.pool_rows
+    return _readers(setup) * rows * frame_bytes(setup.spec)
+
+
+def replay_bytes(config: Config, spec: Spec) -> int:
+    frames = frame_bytes(spec) if config.data.storage == "memory" else 0
+    return config.capacity * (frames + target_bytes(config, spec))
+
+
+def processes(config: Config) -> int:
+    """On the driver's machine."""
+    if config.ray.single_process:
+        return 1
+    roles = config.ddp.ranks + config.actors.data_worker + reanalyzers(config)
+    return 4 if config.ray.address else 4 + roles
+
+
+def check_memory(config: Config, spec: Spec) -> None:
+    replay, count, memory = replay_bytes(config, spec), processes(config), hardware.memory()
+    if replay + count * BYTES_IN_A_PROCESS > memory:
+        raise Refused(
+            f"The replay needs {replay / 1e9:.1f} GB and {count} processes about "
+            f"{count * BYTES_IN_A_PROCESS / 1e9:.1f} GB, but there are {memory / 1e9:.1f} GB. "
+            "Use data.storage=disk, a lower data.buffer_size or fewer actors.data_worker."
+        )

@@ -1,0 +1,44 @@
+"""Random data of an experiment's shapes, for checks and timings."""
+
+import numpy as np
+
+from frugalzero.replay.buffer import Replay
+from frugalzero.replay.records import Shipment, Targets
+from frugalzero.settings.schema import Config
+from frugalzero.spec import Observation, Spec
+
+
+def observations(spec: Spec, shape: tuple[int, ...], rng: np.random.Generator) -> Observation:
+    return {
+        part.name: rng.integers(256, size=shape + part.shape, dtype=np.uint8)
+        if part.kind == "image"
+        else rng.standard_normal(shape + part.shape, np.float32)
+        for part in spec.parts
+    }
+
+
+def episode(config: Config, spec: Spec, length: int, rng: np.random.Generator) -> Shipment:
+    choices = spec.action_size if spec.discrete else config.mcts.num_sampled_actions
+    candidates = rng.uniform(-0.9, 0.9, (length, choices, 0 if spec.discrete else spec.action_size))
+    chosen = rng.integers(choices, size=length)
+    return Shipment(
+        stream=np.zeros(length, np.int64),
+        starts=np.arange(length) == 0,
+        first=observations(spec, (1,), rng),
+        observation=observations(spec, (length,), rng),
+        legal=np.ones((length, choices), bool),
+        action=chosen if spec.discrete else candidates[np.arange(length), chosen],
+        reward=rng.random(length, np.float32),
+        terminated=np.zeros(length, bool),
+        targets=Targets(
+            rng.dirichlet(np.ones(choices), length), candidates, chosen, np.ones(length)
+        ),
+        version=np.zeros(length, np.int64),
+    )
+
+
+def filled_replay(config: Config, spec: Spec, transitions: int = 1000) -> Replay:
+    replay, rng = Replay(config, spec), np.random.default_rng(0)
+    while replay.count < transitions:
+        replay.add(episode(config, spec, min(500, transitions - replay.count), rng))
+    return replay

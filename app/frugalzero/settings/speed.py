@@ -1,0 +1,27 @@
+"""The fast path and the plain one, as settings."""
+
+from dataclasses import replace
+
+from frugalzero.settings.schema import Config
+from frugalzero.spec import Spec
+
+
+def is_accelerated(config: Config) -> bool:
+    """Whether the run leans on more than torch's eager float32: a compiler, or bfloat16."""
+    return config.train.compile or config.train.precision != "float32"
+
+
+def plain(config: Config) -> Config:
+    train = replace(config.train, compile=False, precision="float32")
+    return replace(config, train=train, fused=False)
+
+
+def fuses(config: Config, spec: Spec) -> bool:
+    """Whether a CPU computes this network with NumPy and Numba."""
+    model = config.model
+    return (
+        config.fused
+        and config.agent_name == "compact_agent"
+        and [part.kind for part in spec.parts] == ["vector"]
+        and not (model.use_bn or model.projector or model.value_prefix)
+    )
