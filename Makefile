@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --disable-pip-version-check --constraint requirements.txt
 
-.PHONY: run test lint learn chaos test-install bench bench-peers reproduce opengl
+.PHONY: run test lint learn chaos test-install test-envs bench bench-peers reproduce opengl
 
 run: .venv/.base
 	$(BIN)/python main.py exp_config=cartpole
@@ -24,6 +24,10 @@ chaos: .venv/.full
 
 test-install: .venv/.full
 	$(BIN)/python -m pytest -m install
+
+test-envs: .venv/.full
+	$(INSTALL) minigrid minatar highway-env popgym gym-anytrading
+	$(BIN)/python -m pytest -m outside
 
 bench: .venv/.full
 	$(BIN)/python -m benchmarks

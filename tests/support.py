@@ -10,8 +10,10 @@ import safetensors.numpy
 
 import frugalzero
 from frugalzero.envs.probe import probe
+from frugalzero.jobs import run_job
 from frugalzero.replay.records import Shipment, Targets
 from frugalzero.roles.setup import Setup
+from frugalzero.settings.loading import read_settings
 from frugalzero.settings.resolve import env_settings, resolve
 from frugalzero.spec import Part, Spec
 
@@ -131,3 +133,14 @@ def crash(_):
 
 def hang(_):
     time.sleep(3600)
+
+
+def evaluate(path, **changes):
+    values = {"mode": "eval", "eval__model_path": path} | changes
+    return run_job(read_settings(None, arguments(values)), None)
+
+
+def contents(folder):
+    """Every file but the logs."""
+    files = (path for path in Path(folder).rglob("*") if path.is_file())
+    return {path: path.read_bytes() for path in files if path.parent.name != "logs"}

@@ -1,4 +1,5 @@
 import json
+import os
 import subprocess
 import sys
 from importlib import metadata
@@ -6,6 +7,8 @@ from pathlib import Path
 
 import pytest
 import yaml
+from launching import small
+from support import arguments, train
 
 MAIN = Path(__file__).parents[1] / "main.py"
 
@@ -66,3 +69,22 @@ def test_a_run_takes_what_hydra_would_reject_and_writes_only_its_folder(tmp_path
     assert json.loads((folder / "summary.json").read_text())["status"] == "finished"
     config = yaml.safe_load((folder / "config.yaml").read_text())
     assert (config["tag"], config["env"]["kwargs"]) == ("${007", {"sutton_barto_reward": True})
+
+
+@pytest.mark.parametrize("gone", ["closed", "reader left"])
+def test_a_run_and_an_evaluation_outlive_their_standard_output(tmp_path, gone):
+    reader, writer = os.pipe()
+    os.close(reader)
+    training = small(tmp_path, ray__single_process=True, data__total_transitions=20)
+    values = training if gone == "closed" else {"mode": "eval", "eval.model_path": tmp_path}
+    if gone != "closed":
+        train(tmp_path, data__total_transitions=20)
+    ended = subprocess.run(
+        [sys.executable, MAIN, *arguments(values)],
+        stdout=writer,
+        stderr=subprocess.PIPE,
+        preexec_fn=(lambda: os.close(1)) if gone == "closed" else None,
+    )
+    os.close(writer)
+    assert (ended.returncode, ended.stderr) == (0, b"")
+    assert (tmp_path / ("summary.json" if gone == "closed" else "eval/eval.json")).exists()

@@ -22,9 +22,9 @@ def pixel_catch(render_mode=None):
 def masked(where="info"):
     """In state k, actions k, k + 1 and k + 2 (modulo 6) are legal, and k + 1 pays 1. 8 steps.
 
-    Any other action raises. `where` is "info" or "observation". Best 8; random 8/3.
+    Any other action raises. `where` is "info", "observation" or "method". Best 8; random 8/3.
     """
-    return TimeLimit(Masked(where), 8)
+    return TimeLimit(MaskedByMethod("info") if where == "method" else Masked(where), 8)
 
 
 def reach(scale=1.0):
@@ -49,6 +49,14 @@ def two_parts():
     Best 8; random, and the best from either part alone, 8/3.
     """
     return TimeLimit(TwoParts(), 8)
+
+
+def table(shape=(10, 5), unit=1.0):
+    """Columns of very different sizes, in any `unit`. The sign of the last is the action that pays.
+
+    20 steps. Best 20; random 10.
+    """
+    return TimeLimit(Table(tuple(shape), unit), 20)
 
 
 def counting(
@@ -140,6 +148,15 @@ class Masked(gymnasium.Env):
         return (self.state, mask) if self.in_info else ({"state": self.state} | mask, {})
 
 
+class MaskedByMethod(Masked):
+    def deal(self):
+        state, self.told = super().deal()
+        return state, {}
+
+    def action_masks(self):
+        return self.told["action_mask"]
+
+
 class Reach(gymnasium.Env):
     def __init__(self, scale):
         self.scale = scale
@@ -200,6 +217,30 @@ class TwoParts(gymnasium.Env):
         image[2:-2, 2:-2] = 0
         image[2:-2, 2 + 4 * bar : 6 + 4 * bar] = 255
         return {"bar": image, "shift": np.eye(3, dtype=np.float32)[shift]}
+
+
+class Table(gymnasium.Env):
+    def __init__(self, shape, unit):
+        self.observation_space = spaces.Box(-np.inf, np.inf, shape, np.float32)
+        self.action_space = spaces.Discrete(2)
+        self.sizes = unit * np.geomspace(1e6, 1, shape[-1])
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        return self.deal(), {}
+
+    def step(self, action):
+        reward = float(action == self.answer)
+        return self.deal(), reward, False, False, {}
+
+    def deal(self):
+        self.answer = int(self.np_random.integers(2))
+        cells = self.np_random.normal(10, 1, self.observation_space.shape)
+        cells[..., -1] = 2 * self.answer - 1
+        return np.float32(cells * self.sizes)
+
+
+gymnasium.register("Table-v0", table)
 
 
 class Counting(gymnasium.Env):

@@ -6,6 +6,7 @@ import sys
 from importlib import metadata
 
 from frugalzero.errors import JobError
+from frugalzero.outputs.printing import fill_closed_streams, say
 from frugalzero.settings.loading import presets, split_override
 
 _EXAMPLES = """\
@@ -27,6 +28,7 @@ Defaults, then the experiment file, then the command line, which wins.
 
 
 def main() -> None:
+    fill_closed_streams()
     arguments = _parser().parse_intermixed_args()
     try:
         from frugalzero.launch import launch  # Hydra takes a while to import; --help needs none
@@ -34,7 +36,7 @@ def main() -> None:
         overrides = [split_override(override) for override in arguments.overrides]
         launch(overrides, sweep=arguments.multirun, show=arguments.cfg)
     except JobError as error:
-        print(error, file=sys.stderr)
+        say(str(error), error=True)
         sys.exit(error.exit_status)
     except KeyboardInterrupt:
         sys.exit(128 + signal.SIGINT)

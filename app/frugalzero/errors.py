@@ -17,7 +17,7 @@ class RunFailed(JobError):
     """The run broke while it was running."""
 
 
-class BadData(RunFailed):
+class BadData(RunFailed, ValueError):
     """An environment gave something that cannot be learned from. A restart would not help."""
 
 

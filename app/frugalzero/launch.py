@@ -19,6 +19,7 @@ from hydra.errors import HydraException, MissingConfigException
 from omegaconf import DictConfig
 
 from frugalzero.errors import Interrupted, JobError, Refused
+from frugalzero.outputs.printing import say
 from frugalzero.runtime.scratch import scratch_folder
 from frugalzero.settings import sweeping
 from frugalzero.settings.dumping import dump_values, nested
@@ -53,7 +54,7 @@ def launch(overrides: Sequence[tuple[str, str]], sweep: bool, show: str | None) 
     elif show:
         from frugalzero.settings.resolve import with_defaults
 
-        print(dump_values(with_defaults(_read_single(ours).values)), end="")
+        say(dump_values(with_defaults(_read_single(ours).values)).rstrip("\n"))
     elif sweep:
         _sweep(ours, hydras, optimizing)
     elif optimizing:
@@ -89,9 +90,9 @@ def _run_single_job(given: Given) -> float | None:
 def _show(error: BaseException, prefix: str = "") -> int:
     """Print why a job ended, and return its exit status."""
     if isinstance(error, JobError):
-        print(f"{prefix}{error}", file=sys.stderr, flush=True)
+        say(f"{prefix}{error}", error=True)
         return error.exit_status
-    print(prefix + "".join(traceback.format_exception(error)), end="", file=sys.stderr, flush=True)
+    say(prefix + "".join(traceback.format_exception(error)).rstrip(), error=True)
     return 1
 
 
@@ -101,7 +102,7 @@ def _sweep(overrides: dict[str, str], hydras: list[str], optimizing: bool) -> No
     save_path = read_settings(None, fixed).command_line.get("save_path")
     for name, text in swept.items():
         for refusal in sweeping.check_sweep(name, text, fixed, optimizing):
-            print(f"Some jobs will fail: {refusal}", file=sys.stderr)
+            say(f"Some jobs will fail: {refusal}", error=True)
 
     # Hydra always writes to its sweep folder, so it gets one that we remove.
     with scratch_folder() as scratch:

@@ -1,5 +1,6 @@
 """What the core knows of an environment: the shapes of its observations and actions."""
 
+import math
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -8,6 +9,7 @@ from numpy.typing import NDArray
 
 Array = NDArray[Any]
 Observation = dict[str, Array]  # by the name of each part
+GRID_SCALES = "grid_scales"  # the one tensor that weights of format 1 lack
 
 
 @dataclass(frozen=True)
@@ -41,3 +43,7 @@ class Spec:
     @property
     def vector_size(self) -> int:
         return sum(part.shape[0] for part in self.parts if part.kind == "vector")
+
+    @property
+    def grid_size(self) -> int:
+        return sum(math.prod(part.shape) for part in self.parts if part.kind == "grid")

@@ -10,8 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from frugalzero.errors import Interrupted, JobError, Refused
-
-_SIGNALS = (signal.SIGINT, signal.SIGTERM)
+from frugalzero.signals import stopping_signals
 
 
 @dataclass(frozen=True)
@@ -32,7 +31,7 @@ class SweepState:
     @contextmanager
     def supervising(self) -> Iterator[None]:
         """Around the whole sweep. Raises a `JobError` unless every job finished."""
-        previous = {number: signal.signal(number, self._on_signal) for number in _SIGNALS}
+        previous = {number: signal.signal(number, self._on_signal) for number in stopping_signals()}
         try:
             yield
         except (Exception, SystemExit):

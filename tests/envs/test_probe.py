@@ -107,3 +107,18 @@ def test_user_code_is_what_the_factory_imports_also_the_second_time(settings, tm
 def test_a_factory_that_is_absent_here_is_found_as_a_module(settings):
     env = make_env(settings(factory="/another/node/toy_envs.py:counting"), training=True)
     assert env.reset(seed=7)[0].tolist() == [7, 0]
+
+
+def test_ids_that_need_a_registering_call(settings, tmp_path, monkeypatch):
+    (tmp_path / "arcade.py").write_text(
+        "import gymnasium\n"
+        "def register(): gymnasium.register('Arcade/Table-v0', 'toy_envs:table')\n"
+    )
+    monkeypatch.syspath_prepend(tmp_path)
+    with pytest.raises(Refused, match=r"Importing arcade does not register it.*env\.factory"):
+        probe(settings(game="arcade:Arcade/Table-v0"))
+    declared = tmp_path / "arcade-1.dist-info"
+    declared.mkdir()
+    (declared / "METADATA").write_text("Name: arcade\nVersion: 1\n")
+    (declared / "entry_points.txt").write_text("[gymnasium.envs]\nArcade = arcade:register\n")
+    assert probe(settings(game="arcade:Arcade/Table-v0")).episode_limit == 20

@@ -9,17 +9,10 @@ import av
 import gymnasium
 import numpy as np
 import pytest
-from support import TOYS, arguments, rows, train
+from support import TOYS, evaluate, rows, train
 
 import frugalzero
-from frugalzero.errors import Refused
-from frugalzero.jobs import run_job
-from frugalzero.settings.loading import read_settings
-
-
-def evaluate(path, **changes):
-    values = {"mode": "eval", "eval__model_path": path} | changes
-    return run_job(read_settings(None, arguments(values)), None)
+from frugalzero.errors import BadData, Refused, RunFailed
 
 
 def play(agent, env, seed, steps):
@@ -105,3 +98,32 @@ def test_what_is_no_agent_or_does_not_fit_it_is_refused(cartpole, tmp_path):
         evaluate(cartpole, env__game="Acrobot-v1")
     with pytest.raises(Refused, match=r"needs eval\.model_path"):
         evaluate(None)
+
+
+def test_an_episode_that_ends_by_itself_is_played_out_and_a_cut_one_is_told(tmp_path, capsys):
+    long = {"env__factory": f"{TOYS}:counting", "env__kwargs": {"length": 2300}}
+    long |= {"data__total_transitions": 20, "eval__n_episodes": 1}
+    ended = train(tmp_path, eval__max_episode_steps="auto", **long)
+    assert (ended["final_score"], ended["cut_off"]) == (2300 * 2301 / 2, 0)
+    assert "cut off" not in capsys.readouterr().out
+    assert evaluate(tmp_path, eval__max_episode_steps=4) == 10
+    assert "cut off at eval.max_episode_steps=4" in capsys.readouterr().out.splitlines()[-1]
+    written = json.loads((tmp_path / "eval/eval.json").read_text())
+    assert (written["cut_off"], written["max_episode_steps"]) == (1, 4)
+
+
+def test_the_score_is_printed_though_it_cannot_be_written(cartpole, tmp_path, capsys):
+    file = shutil.copy(cartpole / "agent.safetensors", tmp_path)
+    (tmp_path / "eval").touch()
+    with pytest.raises(RunFailed, match=r"could not be written.*eval\.save_path"):
+        evaluate(file)
+    assert capsys.readouterr().out.splitlines()[-1].startswith("Score ")
+
+
+@pytest.mark.parametrize("bad", [np.nan, np.inf, 1e300])
+def test_an_agent_refuses_what_is_not_finite_and_its_episode_goes_on(cartpole, bad):
+    agent, expected = frugalzero.load_agent(cartpole), frugalzero.load_agent(cartpole)
+    for call in (agent.act, agent.value):
+        with pytest.raises(BadData, match="NaN or infinity"):
+            call([0, bad, 0, 0])
+    assert agent.value([0, 1, 0, 0]) == expected.value([0, 1, 0, 0])

@@ -43,3 +43,9 @@ def test_a_run_starts_from_an_agent_whose_bins_followed_the_environment(tmp_path
     changes = {"train__load_model_path": fixture, "data__total_transitions": 16}
     train(tmp_path / "run", tmp_path / "typed.yaml", **changes)
     assert len(weights(tmp_path / "run")["value_support.points"]) == 51
+
+
+def test_a_released_run_on_grids_goes_on_without_standardising_them(tmp_path):
+    folder = shutil.copytree(RUNS / "format_1_compact_agent_on_grids", tmp_path / "run")
+    resume(folder, data__total_transitions=32)
+    assert not weights(folder)["grid_scales"].any()

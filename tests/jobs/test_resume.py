@@ -169,7 +169,9 @@ def test_resume_auto_starts_the_run_or_carries_it_on(tmp_path, monkeypatch):
 
 
 def test_a_run_that_died_before_its_first_checkpoint_starts_again(moved, original):
-    shutil.rmtree(moved / "checkpoints")
+    for checkpoint in checkpoints(moved):
+        shutil.rmtree(checkpoint)
+    (moved / "agent.safetensors").unlink()
     resume(moved)
     assert timeless(moved) == timeless(original)
 

@@ -104,7 +104,10 @@ def test_an_endless_episode_is_learned_from_and_evaluation_is_cut_off(tmp_path, 
     ended = train(tmp_path, eval__max_episode_steps=4, **endless | COUNTING)
     assert ended["updates"] == 30
     assert rows(tmp_path, "final/score")[0]["final/scores"] == [10] * 35
-    assert capsys.readouterr().out.count("No recording") == 1
+    out = capsys.readouterr().out
+    assert out.count("No recording") == 1
+    assert re.search(r"Final score .* 35 of the episodes .* eval\.max_episode_steps=4\.", out)
+    assert ended["cut_off"] == 35
 
 
 def test_evaluation_is_unclipped_and_takes_each_episode_to_its_end(tmp_path):
@@ -113,7 +116,7 @@ def test_evaluation_is_unclipped_and_takes_each_episode_to_its_end(tmp_path):
     assert set(saved(tmp_path / "clipped", "replay")["reward"]) == {1}
 
 
-@pytest.mark.parametrize("where", ["info", "observation"])
+@pytest.mark.parametrize("where", ["info", "observation", "method"])
 def test_no_illegal_action_is_played_or_weighted(tmp_path, where):
     train(tmp_path, env__factory=f"{TOYS}:masked", env__kwargs={"where": where})  # it would raise
     table = saved(tmp_path, "replay")

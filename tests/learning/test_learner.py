@@ -1,13 +1,18 @@
+from contextlib import closing
+
 import numpy as np
 import pytest
 import torch
-from support import DISCRETE, configure, counted, same
+from support import DISCRETE, TOYS, configure, counted, same, set_up
 from updates import FAMILIES, play, workload
 
 from frugalzero.learning.learner import REPORTED, Learner
 from frugalzero.replay.buffer import Replay
 from frugalzero.replay.records import map_arrays
 from frugalzero.replay.statistics import Statistics
+from frugalzero.roles.data_worker import DataWorker
+from frugalzero.roles.ledger import Ledger
+from frugalzero.roles.messages import Collect
 
 every_family = pytest.mark.parametrize("family", FAMILIES)
 
@@ -110,3 +115,20 @@ def test_the_decoder_learns_the_observation_at_each_step_of_the_unroll():
         decoded = network.decoder(latent)[0] * network.vector_std + network.vector_mean
         assert decoded.tolist() == pytest.approx(shipment.observation["vector"][step], abs=0.3)
         latent = network.dynamics(latent, network.embed(torch.tensor(shipment.action[[step + 1]])))
+
+
+@pytest.mark.parametrize("shape", [(10, 5), (2, 3, 3, 3)])
+def test_a_float_box_of_any_shape_gives_the_same_latents_in_any_unit(tmp_path, shape):
+    def latents(unit):
+        kwargs = {"shape": shape, "unit": unit}
+        setup = set_up(tmp_path, env__factory=f"{TOYS}:table", env__kwargs=kwargs)
+        with closing(DataWorker(setup, 0, "cpu", lambda: None)) as worker:
+            shipment = worker.step(Collect(40, 0, 0, None, {})).shipment
+        learner = Learner(setup.config, setup.spec, "cpu")
+        learner.adapt(Ledger.new(setup.spec).statistics.including(shipment))
+        stacks = {name: torch.tensor(x[:, None]) for name, x in shipment.observation.items()}
+        return learner.network.represent(stacks)
+
+    small, large = latents(1e-9), latents(1e3)
+    torch.testing.assert_close(small, large, atol=1e-3, rtol=0)
+    assert small.std(0).mean() > 0.1

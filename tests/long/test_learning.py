@@ -19,6 +19,7 @@ SINGLE_RUNS = {
     "acrobot": ({"env.game": "Acrobot-v1"}, -120),
     "dict": ({"env.factory": f"{TOYS}:two_parts"} | TOY_BUDGET, 7.8),
     "masked": ({"env.factory": f"{TOYS}:masked"} | TOY_BUDGET, 7.8),  # an illegal action raises
+    "table": ({"env.factory": f"{TOYS}:table", "data.total_transitions": 3000}, 19),
     **{
         f"reach_{scale}": (
             {"env.factory": f"{TOYS}:reach", "env.kwargs.scale": scale} | TOY_BUDGET,
@@ -26,6 +27,28 @@ SINGLE_RUNS = {
         )
         for scale in (0.01, 1000)
     },
+}
+# The paper's recipe but for widths, frame size, batch and budget. The rate falls where it would:
+# at the end of collection, before the offline updates.
+NARROW = {
+    "env.env": "Gym",
+    "model.num_channels": 16,
+    "model.lstm_hidden_size": 64,
+    "model.projection_layers": [128, 128],
+    "model.projection_head_layers": [64, 128],
+    "train.batch_size": 32,
+    "data.total_transitions": 5000,
+    "optimizer.lr_decay_steps": 5000,
+    "train.precision": "float32",
+    "threads": 1,
+    "eval.n_episodes": 100,
+}
+PIXEL_TOYS = {
+    "atari_agent": ({"env.factory": f"{TOYS}:pixel_catch", "env.obs_shape": [1, 28, 28]}, 1),
+    "dmc_image_agent": (
+        {"env.factory": f"{TOYS}:pixel_reach", "env.obs_shape": [3, 32, 32]},
+        24.56,
+    ),
 }
 
 
@@ -49,21 +72,34 @@ def test_the_defaults_learn(tmp_path, name):
     assert alone(tmp_path / name, values) >= least
 
 
-def over_seeds(folder, preset, seeds):
+def over_seeds(folder, values, seeds):
     def score(seed):
-        return alone(folder / f"{preset}_{seed}", {"exp_config": preset, "env.base_seed": seed})
+        return alone(folder / f"seed_{seed}", values | {"env.base_seed": seed})
 
     with ThreadPoolExecutor(2) as pool:
         return list(pool.map(score, seeds))
 
 
+@pytest.mark.parametrize("family", PIXEL_TOYS)
+def test_the_papers_pixel_agents_reach_nine_tenths_of_the_best_on_three_seeds(tmp_path, family):
+    toy, best = PIXEL_TOYS[family]
+    values = NARROW | toy | {"agent_name": family}
+    assert min(over_seeds(tmp_path, values, range(3))) >= 0.9 * best
+
+
 def test_pendulum_over_five_seeds(tmp_path):
-    assert fmean(over_seeds(tmp_path, "pendulum", range(5))) >= -200
+    assert fmean(over_seeds(tmp_path, {"exp_config": "pendulum"}, range(5))) >= -200
 
 
 def test_cartpole_on_nine_of_ten_seeds(tmp_path):
     """The seeds below 20 served to choose the preset."""
-    assert sum(score >= 475 for score in over_seeds(tmp_path, "cartpole", range(20, 30))) >= 9
+    assert (
+        sum(
+            score >= 475
+            for score in over_seeds(tmp_path, {"exp_config": "cartpole"}, range(20, 30))
+        )
+        >= 9
+    )
 
 
 def cartpole(launch, folder, values, **options):

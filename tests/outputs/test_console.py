@@ -44,9 +44,9 @@ def test_a_resumed_run_counts_only_its_own_work_towards_the_rate(config, capsys)
     )
 
 
-def test_the_warm_up_gives_no_estimate_and_does_not_dilute_the_rate(config, capsys):
+def test_the_warm_up_and_the_compiling_give_no_estimate_and_do_not_dilute_the_rate(config, capsys):
     with Console(config) as console:
-        for progress in (at(0, 0, 0), at(10, 500, 0), at(20, 1000, 0), at(30, 2000, 500)):
+        for progress in (at(0, 0, 0), at(10, 1000, 0), at(40, 1040, 20), at(50, 2000, 520)):
             console.update(progress)
     *warm_up, last = capsys.readouterr().out.splitlines()
     assert not any("left" in line for line in warm_up)

@@ -1,3 +1,6 @@
+import pytest
+
+from frugalzero.report.page import write_report
 from frugalzero.report.runs import find_runs
 
 
@@ -17,3 +20,21 @@ def test_a_broken_run_is_named_and_a_stray_configuration_is_ignored(tmp_path, wr
     (tmp_path / "config.yaml").write_text("env: {game: Pong}")
     runs, unreadable = find_runs(tmp_path)
     assert ([run.name for run in runs], unreadable) == (["good"], ["broken", "empty"])
+
+
+@pytest.mark.parametrize(
+    ("file", "content"),
+    [
+        ("config.yaml", "env: &a {game: Pong, self: *a}"),
+        ("summary.json", '{"status": "finished", "wall_seconds": 1e300, "final_score": 1e308}'),
+        ("metrics.jsonl", f'{{"frames": 1{"0" * 400}, "eval/score": 1}}'),
+        ("metrics.jsonl", "[" * 100_000),
+    ],
+    ids=["endless", "huge time", "huge count", "deep"],
+)
+def test_whatever_became_of_one_run_the_others_are_reported(tmp_path, write_run, file, content):
+    write_run("good")
+    (write_run("damaged") / file).write_text(content)
+    page = write_report(tmp_path).read_text()
+    assert "good" in page
+    assert "damaged" in page

@@ -67,7 +67,6 @@ class Flow:
             pass
         for worker in self.workers.values():
             worker.close()
-        self.storage.monitor.close()
         return self
 
 

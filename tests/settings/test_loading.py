@@ -76,7 +76,10 @@ def test_a_value_means_the_same_in_a_file_and_on_the_command_line(tmp_path, name
         ("env=Atari", "env is a group. Set its keys, such as env.env."),
         ("optimizer.type=Adamm", "one of SGD, Adam, AdamW. Did you mean Adam?"),
         ("augmentation=[shfit]", "Did you mean shift?"),
-        ("train.batch_size=0", "train.batch_size=0 must be a whole number (at least 1)."),
+        (
+            "train.batch_size=0",
+            "train.batch_size=0 must be a whole number (at least 1, at most 1,000,000).",
+        ),
         ("train.batch_size=2.5", "must be a whole number"),
         ("train.batch_size=true", "must be a whole number"),
         ("train.batch_size=auto", "must be a whole number"),

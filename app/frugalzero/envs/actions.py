@@ -41,7 +41,7 @@ class Choices:
             if lengths != self.sizes:
                 raise BadData(f"action_mask has parts of sizes {lengths}, not {self.sizes}")
             return self._combine(given)
-        flags = np.array(given, dtype=bool).ravel()
+        flags = _flags(given).ravel()
         if flags.size == self.size:
             return flags
         if flags.size == sum(self.sizes):
@@ -50,7 +50,7 @@ class Choices:
 
     @staticmethod
     def _combine(parts: Any) -> Array:
-        flags = [np.array(part, dtype=bool) for part in parts]
+        flags = [_flags(part) for part in parts]
         return np.ravel(functools.reduce(np.logical_and.outer, flags))
 
 
@@ -111,3 +111,11 @@ def actions_of(space: spaces.Space[Any]) -> Choices | Ranges:
 
 def _flat(values: Any) -> tuple[Any, ...]:
     return tuple(np.ravel(values).tolist())
+
+
+def _flags(given: Any) -> Array:
+    values = np.asarray(given)
+    # A mask to be added to logits has 0 for the legal actions, the opposite of a flag.
+    if values.dtype.kind not in "biuf" or not (values >= 0).all():
+        raise BadData("action_mask must hold true or 1 for each legal action, and else false or 0")
+    return values.astype(bool)

@@ -10,6 +10,7 @@ from gymnasium import spaces
 
 from frugalzero.envs.actions import Choices, Ranges, actions_of
 from frugalzero.envs.observations import MASK_KEY, Leaf, leaves_of
+from frugalzero.errors import Refused
 from frugalzero.spec import Array, Observation, Part, Spec
 
 
@@ -62,13 +63,16 @@ class Codec:
 
     @classmethod
     def from_json(cls, text: str) -> "Codec":
-        stored = json.loads(text)
-        leaves = tuple(Leaf(**_fields(leaf)) for leaf in stored["observation"])
         codec = cls.__new__(cls)
-        if "choices" in stored:
-            codec._arrange(leaves, Choices(**_fields(stored["choices"])))
-        else:
-            codec._arrange(leaves, Ranges(**_fields(stored["ranges"])))
+        try:
+            stored = json.loads(text)
+            leaves = tuple(Leaf(**_fields(leaf)) for leaf in stored["observation"])
+            if "choices" in stored:
+                codec._arrange(leaves, Choices(**_fields(stored["choices"])))
+            else:
+                codec._arrange(leaves, Ranges(**_fields(stored["ranges"])))
+        except (ValueError, LookupError, TypeError, AttributeError) as error:
+            raise Refused(f"The agent file's record of its spaces is damaged: {error!r}") from None
         return codec
 
 

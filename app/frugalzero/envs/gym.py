@@ -9,6 +9,7 @@ import sys
 import warnings
 import zlib
 from collections.abc import Callable
+from importlib.metadata import entry_points
 from importlib.util import find_spec, module_from_spec, spec_from_file_location
 from pathlib import Path
 from types import ModuleType
@@ -69,6 +70,10 @@ def _registered(settings: EnvSettings) -> Callable[..., Any]:
         )
     elif name.startswith("ALE/") or (name not in gymnasium.registry and find_spec("ale_py")):
         names.import_ale()  # registers its own ids
+    # Gymnasium used to make the registering call that a package declares, and some rely on that.
+    if name not in gymnasium.registry:
+        for plugin in entry_points(group="gymnasium.envs", name=name.partition("/")[0]):
+            plugin.load()()
     # An id without its version would mean another task after an upgrade.
     if name not in gymnasium.registry:
         raise names.unknown_game(settings.game, "Gym")

@@ -10,7 +10,15 @@ from frugalzero.envs import atari, dmc, opengl
 from frugalzero.envs.gym import label, make_gym
 from frugalzero.envs.observations import is_image
 from frugalzero.envs.profiles import ObserveProfiles
-from frugalzero.envs.wrappers import Env, HoldAction, LifeLimit, ObserveFrames, Size, convert_images
+from frugalzero.envs.wrappers import (
+    Env,
+    HoldAction,
+    LifeLimit,
+    MasksByMethod,
+    ObserveFrames,
+    Size,
+    convert_images,
+)
 from frugalzero.errors import Refused
 from frugalzero.settings.schema import EnvSettings
 
@@ -54,7 +62,10 @@ def episode_limit(env: Env) -> int | None:
 
 
 def _gym(settings: EnvSettings, size: Size | None, gray: bool, render: bool) -> Env:
-    env = _held(make_gym(settings, render or settings.image_based), settings.n_skip)
+    env = make_gym(settings, render or settings.image_based)
+    if env.has_wrapper_attr("action_masks"):
+        env = MasksByMethod(env)
+    env = _held(env, settings.n_skip)
     if not settings.image_based or is_image(env.observation_space):
         return convert_images(env, size, gray) if size or gray else env
     if env.render_mode != "rgb_array":

@@ -64,8 +64,14 @@ def unknown_game(game: str, kind: str) -> Refused:
             return Refused(f"env.game={game} is {_HINTS[other]}.")
     module, colon, name = game.rpartition(":")
     known = {each.lower(): each for each in games[kind]}
-    if nearest := difflib.get_close_matches(name.lower(), known, n=2):
+    # After a module, only a slip of the pen: or the advice would be some other package's id.
+    if nearest := difflib.get_close_matches(name.lower(), known, 2, 0.8 if module else 0.6):
         advice = f"Did you mean {' or '.join(module + colon + known[each] for each in nearest)}?"
+    elif module:
+        advice = (
+            f"Importing {module} does not register it. If that takes a call, make the call in a "
+            "function that returns the environment, and name it in env.factory=file.py:function."
+        )
     elif kind == "Gym":
         advice = "For an environment of your own, use env.game=module:Id or env.factory."
     else:

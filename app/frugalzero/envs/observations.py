@@ -57,12 +57,15 @@ class Leaf:
             raise BadData(f"{self.label} has shape {value.shape}, but its space has {self.shape}")
         if self.kind == "one_hot":
             return self._one_hot(value)
-        if self.kind == "image" and value.dtype.kind == "f":
-            raise BadData(f"{self.label} is {value.dtype}, but its space is uint8")
         if self.channels_last:
             value = value.transpose(2, 0, 1)
-        dtype = np.uint8 if self.kind == "image" else np.float32
-        return value.astype(dtype, order="C").reshape(self.model_shape)
+        if self.kind == "image":
+            return as_bytes(value, self.label).reshape(self.model_shape)
+        with np.errstate(over="ignore"):
+            value = value.astype(np.float32, order="C").reshape(self.model_shape)
+        if not np.isfinite(value).all():
+            raise BadData(f"{self.label} holds NaN or infinity, or is too large for float32")
+        return value
 
     def _one_hot(self, value: Array) -> Array:
         result = np.zeros(self.model_shape, np.float32)
@@ -70,9 +73,29 @@ class Leaf:
         for item, start, size in zip(value.ravel().tolist(), self.starts, self.sizes, strict=True):
             if not start <= item < start + size:
                 raise BadData(f"{self.label} holds {item}, outside {start} to {start + size - 1}")
+            if item != int(item):
+                raise BadData(f"{self.label} holds {item}, where its space has whole numbers")
             result[offset + int(item) - start] = 1
             offset += size
         return result
+
+
+def as_bytes(image: Array, label: str = "an image of the observation") -> Array:
+    """A fresh uint8 array, of an image whose space promises one."""
+    if image.dtype.kind not in "biu":
+        raise BadData(f"{label} is {image.dtype}, but its space is uint8")
+    if image.dtype != np.uint8 and not 0 <= image.min() <= image.max() <= 255:
+        raise BadData(f"{label} holds {image.min()} to {image.max()}, but its space is uint8")
+    return image.astype(np.uint8, order="C")
+
+
+def rendered_bytes(frame: Any) -> Array:
+    """uint8 [height, width, 3] from what `render` gave. Floats up to 1 are shares of white."""
+    pixels = np.asarray(frame)[..., :3]
+    if pixels.dtype != np.uint8:
+        shares = pixels.dtype.kind in "bf" and not (pixels > 1.001).any()
+        pixels = np.rint(np.nan_to_num(pixels * (255.0 if shares else 1.0))).clip(0, 255)
+    return pixels.astype(np.uint8, order="C")
 
 
 def leaves_of(space: spaces.Space[Any]) -> tuple[Leaf, ...]:
@@ -84,13 +107,13 @@ def leaves_of(space: spaces.Space[Any]) -> tuple[Leaf, ...]:
 
 
 def is_image(space: spaces.Space[Any]) -> bool:
+    return _holds_pixels(space) and _is_spatial(space.shape or ())
+
+
+def _holds_pixels(space: spaces.Space[Any]) -> bool:
     # A uint8 board of small codes is no image: dividing it by 255 would all but erase it.
-    return (
-        isinstance(space, spaces.Box)
-        and space.dtype == np.uint8
-        and _is_spatial(space.shape)
-        and bool(space.high.max() == 255)
-    )
+    is_bytes = isinstance(space, spaces.Box) and space.dtype == np.uint8
+    return is_bytes and bool(space.high.max(initial=0) == 255)  # type: ignore[attr-defined]
 
 
 def channels_last(shape: tuple[int, ...]) -> bool:
@@ -133,9 +156,9 @@ def _walk(space: spaces.Space[Any], path: Path) -> Iterator[Leaf]:
         yield Leaf(path, "one_hot", sizes.shape, sizes=counts, starts=starts)
     elif isinstance(space, spaces.Box | spaces.MultiBinary):
         shape = tuple(int(side) for side in space.shape)
-        if len(shape) > 3:
+        if len(shape) > 3 and _holds_pixels(space):
             raise Refused(
-                f"{_label(path)} has shape {shape}, and at most 3 axes are read. Use "
+                f"{_label(path)} has shape {shape}, and an image has at most 3 axes. Use "
                 "gymnasium.wrappers.ReshapeObservation, and leave frame stacking to env.n_stack."
             )
         if _is_spatial(shape):

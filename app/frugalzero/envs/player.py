@@ -1,6 +1,7 @@
 """One environment, driven by the core's actions and answering in the core's arrays."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,12 +10,14 @@ import numpy as np
 from frugalzero.envs.codec import Codec
 from frugalzero.envs.gym import INTERFACE, label
 from frugalzero.envs.making import make_env
+from frugalzero.envs.observations import rendered_bytes
 from frugalzero.envs.wrappers import as_number, life_lost
 from frugalzero.errors import BadData, Refused
 from frugalzero.settings.schema import EnvSettings
 from frugalzero.spec import Array, Observation
 
 DEFAULT_FPS = 30.0
+LARGEST_REWARD = 1e30  # returns are sums of many, in float32
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,20 +42,26 @@ class Player:
         self._label, self._index = label(settings), index
         self._clip = training and settings.clip_reward
         self._episodic = training and settings.episodic
-        self._checked = [part.name for part in self.codec.spec.parts if part.kind != "image"]
         self._seed = self._steps = self._lives = 0
 
     def reset(self, seed: int) -> Step:
         self._seed, self._steps, self._lives = seed, 0, 0
-        start = self.env.reset(seed=seed)
-        if not (isinstance(start, tuple) and len(start) == 2 and isinstance(start[1], dict)):
-            raise Refused(f"{self._label}: reset does not return two values. {INTERFACE}")
-        return self._record(start[0], 0.0, False, False, start[1])
+        try:
+            start = self.env.reset(seed=seed)
+            if not (isinstance(start, tuple) and len(start) == 2 and isinstance(start[1], dict)):
+                raise Refused(f"{self._label}: reset does not return two values. {INTERFACE}")
+            return self._record(start[0], 0.0, False, False, start[1])
+        except BadData as error:
+            raise self._placed(error) from None
 
     def step(self, action: Any) -> Step:
         self._steps += 1
-        raw, reward, terminated, truncated, info = self.env.step(self.codec.action(action))
-        return self._record(raw, reward, bool(terminated), bool(truncated), info)
+        try:
+            raw, reward, terminated, truncated, info = self.env.step(self.codec.action(action))
+            ends = _flag("terminated", terminated), _flag("truncated", truncated)
+            return self._record(raw, reward, *ends, info)
+        except BadData as error:
+            raise self._placed(error) from None
 
     def render(self) -> Array | str:
         """A frame as uint8 [height, width, 3], or why there is none."""
@@ -64,7 +73,7 @@ class Player:
             return f"{self._label} failed to render: {type(error).__name__}: {error}"
         if frame.ndim != 3 or frame.shape[2] not in (3, 4):
             return f"{self._label} renders shape {frame.shape}, not [height, width, 3]."
-        return frame[..., :3].astype(np.uint8, order="C")
+        return rendered_bytes(frame)
 
     def fps(self) -> float:
         return float(self.env.metadata.get("render_fps") or DEFAULT_FPS)
@@ -76,26 +85,34 @@ class Player:
         self, raw: Any, reward: Any, terminated: bool, truncated: bool, info: dict[str, Any]
     ) -> Step:
         game_over = terminated or truncated
-        try:
-            observation, mask = self.codec.observation(raw), self.codec.mask(raw, info)
-            score = _finite(reward)
-            for name in self._checked:
-                if not np.isfinite(observation[name]).all():
-                    raise BadData("the observation holds NaN or infinity")
-            if mask is not None and not game_over and not mask.any():
-                raise BadData("action_mask allows no action, but the episode has not ended")
-        except BadData as error:
-            raise BadData(
-                f"{self._label}: {error} (environment {self._index}, step {self._steps} "
-                f"after reset(seed={self._seed}))."
-            ) from None
+        if not isinstance(info, Mapping):
+            raise BadData(f"info is {info!r}, not a dict")
+        observation, mask = self.codec.observation(raw), self.codec.mask(raw, info)
+        score = _finite(reward)
+        if mask is not None and not game_over and not mask.any():
+            raise BadData("action_mask allows no action, but the episode has not ended")
         if self._episodic:
             lives = info.get("lives", 0)
             terminated = terminated or life_lost(self._lives, lives)
             self._lives = lives
         learned = float(np.sign(score)) if self._clip else score
+        if abs(learned) > LARGEST_REWARD:
+            raise BadData(f"the reward is {score:g}, beyond the limit of {LARGEST_REWARD:g}")
         truncated = truncated and not terminated
         return Step(observation, mask, learned, score, terminated, truncated, game_over)
+
+    def _placed(self, error: BadData) -> BadData:
+        return BadData(
+            f"{self._label}: {error} (environment {self._index}, step {self._steps} "
+            f"after reset(seed={self._seed}))."
+        )
+
+
+def _flag(name: str, value: Any) -> bool:
+    try:
+        return bool(value)
+    except ValueError:
+        raise BadData(f"{name} is {value!r}, not one true or false") from None
 
 
 def _finite(reward: Any) -> float:

@@ -19,6 +19,7 @@ from typing import Any
 
 from frugalzero.envs.player import Player
 from frugalzero.errors import JobError
+from frugalzero.signals import stopping_signals
 
 CLOSE_SECONDS = 2.0  # for an environment to close, once its parent has gone or let go
 
@@ -93,7 +94,7 @@ def _end_with_parent() -> None:
 
 if __name__ == "__main__":
     # A scheduler signals every process of a job; the parent decides when this one stops.
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    signal.signal(signal.SIGTERM, signal.SIG_IGN)
+    for number in stopping_signals():
+        signal.signal(number, signal.SIG_IGN)
     threading.Thread(target=_end_with_parent, daemon=True).start()
     _serve(Connection(int(sys.argv[1])))

@@ -7,7 +7,7 @@ import numpy as np
 from gymnasium import spaces
 from PIL import Image
 
-from frugalzero.envs.observations import as_planes, is_image
+from frugalzero.envs.observations import as_bytes, as_planes, is_image
 from frugalzero.envs.wrappers import Env, Outcome, Size, Start, as_number
 from frugalzero.errors import Refused
 from frugalzero.spec import Array
@@ -32,7 +32,7 @@ class ObserveProfiles(gymnasium.Wrapper[Any, Any, Any, Any]):
                 "env.profiles=true needs an observation that is one image. "
                 "Use env.image_based=true, or env.profiles=false."
             )
-        self._last = self._planes(np.zeros(env.observation_space.shape or ()))
+        self._last = self._planes(np.zeros(env.observation_space.shape or (), np.uint8))
         channels, height, width = self._last.shape
         self._rows, self._left_and_right = _blur(height, size[0]), _blur(width, _HALVES).T
         self._columns, self._top_and_bottom = _blur(width, size[1]).T, _blur(height, _HALVES)
@@ -50,7 +50,7 @@ class ObserveProfiles(gymnasium.Wrapper[Any, Any, Any, Any]):
 
     @staticmethod
     def _planes(frame: Any) -> Array:
-        return as_planes(np.asarray(frame)).astype(np.float32, order="C")
+        return as_planes(as_bytes(np.asarray(frame))).astype(np.float32, order="C")
 
     def _observe(self, frame: Any) -> Array:
         now = self._planes(frame)

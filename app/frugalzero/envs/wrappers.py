@@ -8,7 +8,8 @@ import numpy as np
 from gymnasium import spaces
 from PIL import Image
 
-from frugalzero.envs.observations import MASK_KEY, as_planes, is_image
+from frugalzero.envs.actions import actions_of
+from frugalzero.envs.observations import MASK_KEY, as_bytes, as_planes, is_image, rendered_bytes
 from frugalzero.spec import Array
 
 Env = gymnasium.Env[Any, Any]
@@ -34,6 +35,31 @@ class HoldAction(gymnasium.Wrapper[Any, Any, Any, Any]):
             if terminated or truncated:
                 break
         return observation, total, terminated, truncated, info
+
+
+class MasksByMethod(gymnasium.Wrapper[Any, Any, Any, Any]):
+    """Puts into `info` what `action_masks()` says, as sb3-contrib's environments have it."""
+
+    def __init__(self, env: Env) -> None:
+        super().__init__(env)
+        several = isinstance(env.action_space, spaces.MultiDiscrete | spaces.MultiBinary)
+        self._sizes = actions_of(env.action_space).sizes if several else ()  # type: ignore[union-attr]
+
+    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> Start:
+        observation, info = self.env.reset(seed=seed, options=options)
+        return observation, self._with_mask(info)
+
+    def step(self, action: Any) -> Outcome:
+        observation, reward, terminated, truncated, info = self.env.step(action)
+        info = info if terminated or truncated else self._with_mask(info)
+        return observation, reward, terminated, truncated, info  # type: ignore[return-value]
+
+    def _with_mask(self, info: dict[str, Any]) -> dict[str, Any]:
+        masks = self.env.get_wrapper_attr("action_masks")
+        mask = masks() if callable(masks) else masks
+        if mask is not None and len(self._sizes) > 1 and len(mask) == sum(self._sizes):
+            mask = np.split(np.asarray(mask), np.cumsum(self._sizes)[:-1])  # never combinations
+        return {MASK_KEY: mask} | info
 
 
 class LifeLimit(gymnasium.wrappers.TimeLimit[Any, Any]):
@@ -71,7 +97,7 @@ class ObserveFrames(gymnasium.Wrapper[Any, Any, Any, Any]):
     def _observe(self, state: Any, info: dict[str, Any]) -> Start:
         if isinstance(state, Mapping) and MASK_KEY in state:
             info = {MASK_KEY: state[MASK_KEY]} | info
-        return convert_frame(np.asarray(self._draw())[..., :3], self._size, self._gray), info
+        return convert_frame(rendered_bytes(self._draw()), self._size, self._gray), info
 
 
 def convert_images(env: Env, size: Size | None, gray: bool) -> Env:
@@ -84,7 +110,7 @@ def convert_images(env: Env, size: Size | None, gray: bool) -> Env:
             return tuple(map(convert, space.spaces, raw))
         if not is_image(space):
             return raw
-        frame = as_planes(np.asarray(raw, np.uint8)).transpose(1, 2, 0)
+        frame = as_planes(as_bytes(np.asarray(raw))).transpose(1, 2, 0)
         return convert_frame(frame, size or frame.shape[:2], gray)
 
     def converted(space: spaces.Space[Any]) -> spaces.Space[Any]:

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from frugalzero.outputs.printing import say
 from frugalzero.settings.given import Given
 from frugalzero.settings.resolve import with_defaults
 
@@ -12,7 +13,7 @@ def run_job(given: Given, job_number: int | None) -> float | None:
     if values["mode"] == "report":
         from frugalzero.report.page import write_report
 
-        print(f"Report: {write_report(Path(values['report.runs']))}")
+        say(f"Report: {write_report(Path(values['report.runs']))}")
         return None
     if values["mode"] == "check":
         from frugalzero.jobs.checking import check_job

@@ -9,6 +9,7 @@ from frugalzero.envs.probe import probe
 from frugalzero.errors import Refused, RunFailed
 from frugalzero.jobs import sizing
 from frugalzero.jobs.path import choose_path, describe_path
+from frugalzero.outputs.printing import say
 from frugalzero.roles.pacing import Pacing
 from frugalzero.roles.setup import Setup
 from frugalzero.runtime.timing import Costs
@@ -97,4 +98,4 @@ def _rate(seconds: float) -> str:
 
 
 def _line(label: str, text: str) -> None:
-    print(f"{label:<11} {text}", flush=True)
+    say(f"{label:<11} {text}")

@@ -11,7 +11,7 @@ from frugalzero.outputs import agent_file
 from frugalzero.settings.given import Given, overlay
 from frugalzero.settings.resolve import HARDWARE_KEYS
 from frugalzero.settings.schema import AUTO, KEYS, Config, flatten
-from frugalzero.spec import Spec
+from frugalzero.spec import GRID_SCALES, Spec
 
 # These steer how the model is used, and leave its weights as they are.
 _FREE = ("model.min_std", "model.init_zero", "model.policy_action_num", "model.random_action_num")
@@ -68,10 +68,11 @@ def check_starting_weights(config: Config, codec: Codec, path: str) -> None:
     with _starting():
         stored = agent_file.read(path)
         check_spaces(codec, stored.spaces, stored.path)
-        shapes = {
-            name: array.shape for name, array in Network(config, codec.spec).weights().items()
-        }
-        if shapes != {name: array.shape for name, array in stored.weights.items()}:
+        ours, theirs = (
+            {name: array.shape for name, array in weights.items() if name != GRID_SCALES}
+            for weights in (Network(config, codec.spec).weights(), stored.weights)
+        )
+        if ours != theirs:
             fixed = ("agent_name", "model.", "env.n_stack")
             check_unchanged(config, stored.settings, fixed, stored.path)
 

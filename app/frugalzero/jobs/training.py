@@ -5,21 +5,22 @@ import shlex
 import signal
 import time
 from contextlib import ExitStack, suppress
+from dataclasses import replace
 from importlib import import_module
 from typing import Any
 
 from frugalzero.errors import Interrupted, JobError, RunFailed
 from frugalzero.jobs.path import choose_path, describe_path
 from frugalzero.jobs.preparing import Prepared, prepare
-from frugalzero.jobs.signals import Signals
-from frugalzero.outputs import diagnosis
+from frugalzero.outputs import checkpoints, diagnosis
 from frugalzero.outputs.console import Console
-from frugalzero.outputs.folder import write_whole
+from frugalzero.outputs.folder import SUMMARY, Anchor, is_recorded, write_whole
 from frugalzero.outputs.progress import Progress
 from frugalzero.outputs.wandb_log import WandbLog
 from frugalzero.roles.monitor import News
 from frugalzero.settings import hardware
 from frugalzero.settings.given import Given
+from frugalzero.signals import Signals
 
 
 def train_job(given: Given, job_number: int | None) -> dict[str, Any]:
@@ -36,12 +37,12 @@ class _Run:
     """The driver's side of a run: the console, the logs, W&B and the summary."""
 
     def __init__(self, prepared: Prepared, cleanup: ExitStack) -> None:
-        self.setup, self.folder = prepared.setup, prepared.setup.folder
+        self.setup, self.folder = prepared.setup, Anchor(prepared.setup.folder)
         self.given = prepared.values
         self.running = self.told_stopping = False
         self.signals = cleanup.enter_context(Signals(lambda: self.running))
         self.console = Console(self.setup.config)
-        self.wandb = WandbLog(self.setup.config, self.folder, prepared.run_id, self.say)
+        self.wandb = WandbLog(self.setup.config, self.setup.folder, prepared.run_id, self.say)
         self.news = News(Progress(0, 0, 0, 0.0, None, None), {}, None)
 
     @property
@@ -59,7 +60,7 @@ class _Run:
         for index, row in news.rows:
             self.wandb.log(row, index)
         for video in news.videos:
-            self.wandb.video(f"final/{video.stem}", video)
+            self.wandb.video(f"final/{video.stem}", self.folder.name / video)
 
     def say(self, text: str) -> None:
         self.console.say(text)
@@ -67,16 +68,19 @@ class _Run:
 
     def log(self, role: str, text: str) -> None:
         # A full disk is for the checkpoint to report.
-        path = self.folder / "logs" / f"{role}.log"
+        path = self.folder.path / "logs" / f"{role}.log"
         with suppress(OSError), path.open("a", encoding="utf-8", errors="replace") as file:
             file.write(f"{time.strftime('%Y-%m-%d %H:%M:%S')} {text.rstrip()}\n")
 
     def locate(self, roles: list[dict[str, Any]]) -> None:
         with suppress(OSError):
-            write_whole(self.folder / "logs" / "roles.json", json.dumps(roles, indent=1).encode())
+            write_whole(
+                self.folder.path / "logs" / "roles.json", json.dumps(roles, indent=1).encode()
+            )
 
     def _choose_path(self) -> None:
-        self.setup = choose_path(self.setup, self.given, self.say, lambda: self.stop_wanted)
+        chosen = choose_path(self.setup, self.given, self.say, lambda: self.stop_wanted)
+        self.setup = replace(chosen, folder=self.folder.name)
         self.log("driver", f"Path: {describe_path(self.setup)}")
         if number := self.signals.received:
             raise Interrupted(f"Stopped by {signal.Signals(number).name}.", number)
@@ -85,7 +89,10 @@ class _Run:
         config, error = self.setup.config, None
         with self.console:
             verb = "Resuming" if self.setup.checkpoint else "Training"
-            for line in (f"{verb} {config.env.game} on {config.device}, in {self.folder}", *notes):
+            for line in (
+                f"{verb} {config.env.game} on {config.device}, in {self.folder.name}",
+                *notes,
+            ):
                 self.say(line)
             try:
                 self.running = True
@@ -101,17 +108,24 @@ class _Run:
         if error is None and self.news.final_score is None:
             error = Interrupted(f"Stopped by {signal.Signals(number or 2).name}.", number or 2)
         summary = self._summary(error)
+        untouched = not is_recorded(self.folder.path, self.setup.unproven) and bool(error)
         try:
-            write_whole(self.folder / "summary.json", json.dumps(summary, indent=1).encode())
+            if not untouched:
+                write_whole(self.folder.path / SUMMARY, json.dumps(summary, indent=1).encode())
         except OSError as caught:
-            error = error or RunFailed(f"The summary could not be written: {caught}")
+            cause = caught.strerror
+            error = error or RunFailed(f"{self.folder.name / SUMMARY} cannot be written: {cause}.")
         self.wandb.finish(summary)
-        folder = shlex.quote(str(self.folder))
+        folder = shlex.quote(str(self.folder.name))
         if error:
-            error.args = (
-                f"{error}\nTo carry on: {diagnosis.program()} resume={folder}",
-                *error.args[1:],
-            )
+            if untouched:
+                advice = "The new settings made no update, so the run is as it was. To carry on"
+            elif checkpoints.exist(self.folder.path):
+                advice = "To carry on"
+            else:
+                advice = "There is no checkpoint yet. To start again"
+            command = f"{diagnosis.program()} resume={folder}"
+            error.args = (f"{error}\n{advice}: {command}", *error.args[1:])
             self.log("driver", str(error))
             raise error
         for line in diagnosis.closing_lines(config, summary, folder):
@@ -131,7 +145,8 @@ class _Run:
             "wall_seconds": round(time.time() - self.setup.started, 3),
             "final_score": self.news.final_score,
             "best_score": progress.best_score,
-            "folder": str(self.folder),
+            "cut_off": self.news.cut_off,
+            "folder": str(self.folder.name),
             "seconds": {name: round(spent, 3) for name, spent in sorted(self.news.seconds.items())},
             "versions": hardware.versions(),
             "hardware": hardware.describe(self.setup.config.device),

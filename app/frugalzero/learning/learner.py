@@ -13,7 +13,7 @@ from frugalzero.fused.objective import FusedObjective
 from frugalzero.learning.capture import Captured
 from frugalzero.learning.objective import METRICS, Loss, Noise, Objective
 from frugalzero.learning.optimizer import Optimizer, learning_rate
-from frugalzero.model.network import Network, Weights, to_array
+from frugalzero.model.network import Network, Weights, load, to_array
 from frugalzero.replay.records import Batch, map_arrays
 from frugalzero.replay.statistics import Statistics
 from frugalzero.seeds import stream_for
@@ -82,8 +82,7 @@ class Learner:
             std = np.sqrt(statistics.variance)
             std[std <= 1e-6 * np.abs(statistics.mean)] = 1  # a feature that has not varied
             for network in self._copies if self.updates == 0 else [self.network]:
-                network.vector_mean.copy_(torch.tensor(statistics.mean))
-                network.vector_std.copy_(torch.tensor(std))
+                network.set_scales(statistics.mean, std)
         if statistics.rewarded and not self._calibrated:
             self._calibrated = True
             for network in self._copies:
@@ -157,7 +156,6 @@ class Learner:
         return arrays | {"updates": np.array(self.updates)}
 
     def restore(self, state: Weights) -> None:
-        for name, tensor in self._tensors():
-            tensor.copy_(torch.from_numpy(state[name]))
+        load(self._tensors(), state)
         self.updates = int(state["updates"])
         self._calibrated = bool(self.network.calibrated)

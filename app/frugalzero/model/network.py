@@ -1,16 +1,19 @@
 """The whole model: a family's parts, with the scales that travel with their weights."""
 
-from collections.abc import Mapping
+import math
+from collections.abc import Iterable, Mapping
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
+from frugalzero.errors import Refused
 from frugalzero.model import compact, pixel, state
 from frugalzero.model.support import Support
 from frugalzero.seeds import seed_for
 from frugalzero.settings.families import FAMILIES
 from frugalzero.settings.schema import Config
-from frugalzero.spec import Array, Spec
+from frugalzero.spec import GRID_SCALES, Array, Spec
 from frugalzero.transfer import to_device
 
 Weights = dict[str, Array]
@@ -22,6 +25,7 @@ LARGEST_DEVIATION = 10.0  # for a feature that has hardly varied so far
 class Network(nn.Module):
     vector_mean: Tensor
     vector_std: Tensor
+    grid_scales: Tensor  # [2, cells] mean and spread; only with grids
     reward_scale: Tensor  # rewards and values inside the network are multiplied by it
     calibrated: Tensor  # whether the scale and the ranges have been chosen for good
 
@@ -43,6 +47,8 @@ class Network(nn.Module):
         self.value_support = Support(config.model.value_support.size)
         self.register_buffer("vector_mean", torch.zeros(spec.vector_size))
         self.register_buffer("vector_std", torch.ones(spec.vector_size))
+        if spec.grid_size:  # a spread of 0: not standardised, as in weights of format 1
+            self.register_buffer("grid_scales", torch.zeros(2, spec.grid_size))
         self.register_buffer("reward_scale", torch.ones(()))
         self.register_buffer("calibrated", torch.tensor(False))
         self.calibrate(typical=1.0, largest=1.0)
@@ -70,15 +76,26 @@ class Network(nn.Module):
                 support.span(low * scale, high * scale)
         self.reward_scale.fill_(scale)
 
+    def set_scales(self, mean: Array, std: Array) -> None:
+        """Of the vector's numbers and then, if there are more, of the grids' cells."""
+        scales, size = torch.tensor(np.stack([mean, std])), self.spec.vector_size
+        self.vector_mean.copy_(scales[0, :size])
+        self.vector_std.copy_(scales[1, :size])
+        if len(mean) > size:
+            self.grid_scales.copy_(scales[:, size:])
+
     def standardise(self, vectors: Tensor) -> Tensor:
-        deviations = (vectors - self.vector_mean) / self.vector_std
-        return deviations.clamp(-LARGEST_DEVIATION, LARGEST_DEVIATION)
+        return _deviations(vectors, self.vector_mean, self.vector_std)
 
     def represent(self, stacks: Mapping[str, Tensor], brightness: Tensor | None = None) -> Tensor:
         """From each part as [n, n_stack, ...]. `brightness` [n] multiplies the images."""
-        inputs = {}
+        inputs, cell = {}, 0
         for part in self.spec.parts:
             x = stacks[part.name]
+            if part.kind == "grid":
+                cells = math.prod(part.shape)
+                mean, std = self.grid_scales[:, cell : cell + cells].unflatten(1, part.shape)
+                x, cell = torch.where(std > 0, _deviations(x, mean, std), x), cell + cells
             if part.kind == "vector":
                 waves = (x.sin(), x.cos()) if self.settings.periodic else ()
                 x = torch.cat([self.standardise(x), *waves], 1).flatten(1)
@@ -111,8 +128,21 @@ class Network(nn.Module):
         return {name: to_array(tensor) for name, tensor in self.state_dict().items()}
 
     def load_weights(self, weights: Weights) -> None:
-        for name, tensor in self.state_dict().items():
-            tensor.copy_(torch.from_numpy(weights[name]))
+        load(self.state_dict().items(), weights)
+
+
+def _deviations(x: Tensor, mean: Tensor, std: Tensor) -> Tensor:
+    return ((x - mean) / std).clamp(-LARGEST_DEVIATION, LARGEST_DEVIATION)
+
+
+def load(tensors: Iterable[tuple[str, Tensor]], arrays: Weights) -> None:
+    for name, tensor in tensors:
+        if name in arrays and arrays[name].shape == tensor.shape:
+            tensor.copy_(torch.from_numpy(arrays[name]))
+        elif name.endswith(GRID_SCALES) and name not in arrays:
+            tensor.zero_()
+        else:
+            raise Refused(f"The weights lack {name} of shape {list(tensor.shape)}.")
 
 
 def to_array(tensor: Tensor) -> Array:

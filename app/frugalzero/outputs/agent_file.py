@@ -1,19 +1,22 @@
 """An agent's file: weights and scales, with the spaces, settings and format in its metadata."""
 
+import hashlib
 import json
 import os
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
 import safetensors.numpy
 from safetensors import SafetensorError, safe_open
 
 from frugalzero.errors import Refused
-from frugalzero.outputs.folder import write_whole
+from frugalzero.outputs.folder import AGENT, write_whole
+from frugalzero.settings.families import FAMILIES
 from frugalzero.settings.schema import KEYS, Config, flatten
-from frugalzero.spec import Array
+from frugalzero.spec import GRID_SCALES, Array
 
-FORMAT = 1
+FORMAT = 2
 
 
 class AgentFile(NamedTuple):
@@ -23,18 +26,26 @@ class AgentFile(NamedTuple):
     spaces: str
 
 
+def format_of(weights: dict[str, Array]) -> int:
+    """The first version that reads them rightly."""
+    return FORMAT if GRID_SCALES in weights else 1
+
+
 def write(path: Path, weights: dict[str, Array], config: Config, spaces: str) -> None:
-    settings = json.dumps(flatten(config))
-    metadata = {"format_version": str(FORMAT), "config": settings, "spaces": spaces}
+    metadata = {"config": json.dumps(flatten(config)), "spaces": spaces}
+    metadata |= {
+        "format_version": str(format_of(weights)),
+        "checksum": _checksum(weights, metadata),
+    }
     write_whole(path, safetensors.numpy.save(weights, metadata))
 
 
 def read(source: str | os.PathLike[str]) -> AgentFile:
     """From the file, or from the run folder that holds it."""
     path = Path(source).expanduser()
-    if path.is_dir():
-        path /= "agent.safetensors"
     try:
+        if path.is_dir():
+            path /= AGENT
         with safe_open(path, "numpy") as file:
             metadata = file.metadata() or {}
         if "format_version" not in metadata:
@@ -44,11 +55,38 @@ def read(source: str | os.PathLike[str]) -> AgentFile:
         if int(metadata["format_version"]) > FORMAT:
             raise Refused(f"{path} has format {metadata['format_version']}; upgrade FrugalZero.")
         weights = safetensors.numpy.load_file(path)
+        _check_whole(weights, metadata)
+        settings = stored_settings(json.loads(metadata["config"]))
+        if settings["agent_name"] not in FAMILIES:
+            raise ValueError("it names no network family")
+        return AgentFile(path, weights, settings, metadata["spaces"])
     except (OSError, SafetensorError) as error:
         raise Refused(f"No agent can be read from {path}: {error}") from None
-    return AgentFile(
-        path, weights, stored_settings(json.loads(metadata["config"])), metadata["spaces"]
-    )
+    except (ValueError, KeyError, TypeError, AttributeError) as error:
+        cause = f"it lacks {error}" if isinstance(error, KeyError) else error
+        raise Refused(
+            f"{path} is damaged ({cause}). Use a copy, or resume its run to write it again."
+        ) from None
+
+
+def _checksum(weights: dict[str, Array], metadata: dict[str, str]) -> str:
+    digest = hashlib.sha256((metadata["config"] + metadata["spaces"]).encode())
+    for name, array in sorted(weights.items()):
+        digest.update(f"{name} {array.dtype} {array.shape}".encode() + array.tobytes())
+    return digest.hexdigest()
+
+
+def _check_whole(weights: dict[str, Array], metadata: dict[str, str]) -> None:
+    if "checksum" in metadata:
+        if metadata["checksum"] != _checksum(weights, metadata):
+            raise ValueError("its checksum is wrong")
+    # The first release wrote none. These are what overwritten bytes most often amount to.
+    elif not all(np.isfinite(array).all() for array in weights.values()):
+        raise ValueError("some weights are not finite")
+    elif not weights["reward_scale"] > 0 or not any(
+        array.any() for name, array in weights.items() if name.startswith("representation.")
+    ):
+        raise ValueError("its weights are zeros")
 
 
 def stored_settings(stored: dict[str, Any]) -> dict[str, Any]:

@@ -9,6 +9,7 @@ checkpoints/
 import hashlib
 import json
 import os
+import re
 import shutil
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -21,13 +22,16 @@ import safetensors.numpy
 from safetensors import safe_open
 
 from frugalzero.errors import Refused
+from frugalzero.outputs.agent_file import FORMAT
 from frugalzero.outputs.folder import write_whole
 from frugalzero.settings.schema import Config, flatten
 from frugalzero.spec import Array
 
-FORMAT = 1
 KEPT = 2
 _MANIFEST, _FRAMES = "manifest.json", "../frames/"
+# Whatever has another name is someone else's, and is left alone.
+_NUMBERED = re.compile(r"(\d{6,7})(\.partial|\.damaged)?", re.ASCII)
+_FRAME_FILE = re.compile(r"\.?\d{9,}-\d{6,7}\.safetensors(\.partial)?", re.ASCII)
 
 
 def nest(label: str, arrays: dict[str, Array]) -> dict[str, Array]:
@@ -72,17 +76,17 @@ class Draft:
 
 
 @contextmanager
-def writing(folder: Path, config: Config, spaces: str) -> Iterator[Draft]:
+def writing(folder: Path, config: Config, spaces: str, version: int) -> Iterator[Draft]:
     """A checkpoint counts from the one rename that gives it its number."""
     root = folder / "checkpoints"
-    number = 1 + max((int(path.stem) for path in root.glob("[0-9]*")), default=0)
+    number = 1 + max((int(path.stem) for path in _numbered(root)), default=0)
     draft = Draft(root / f"{number:06d}.partial")
     (root / "frames").mkdir(parents=True, exist_ok=True)
     draft.path.mkdir()
     try:
         yield draft
         body = {
-            "format": FORMAT,
+            "format": version,
             "settings": flatten(config),
             "spaces": spaces,
             "files": draft.files,
@@ -105,24 +109,33 @@ def _sync(folder: Path) -> None:
         os.close(descriptor)
 
 
+def _numbered(root: Path) -> list[Path]:
+    return [path for path in root.glob("*") if _NUMBERED.fullmatch(path.name)]
+
+
 def _complete(root: Path) -> list[Path]:
     """Newest first."""
-    found = (path for path in root.glob("[0-9]*") if path.name.isdigit())
-    return sorted(found, key=lambda path: -int(path.name))
+    found = (path for path in _numbered(root) if not path.suffix)
+    ours = (
+        path for path in found if (path / _MANIFEST).exists() or any(path.glob("*.safetensors"))
+    )
+    return sorted(ours, key=lambda path: -int(path.name))
+
+
+def exist(folder: Path) -> bool:
+    return bool(_complete(folder / "checkpoints"))
 
 
 def _prune(root: Path) -> None:
-    kept: list[Path] = []
-    for checkpoint in _complete(root):
-        if len(kept) < KEPT and _readable(checkpoint):
-            kept.append(checkpoint)
-        else:
-            checkpoint.rename(checkpoint.with_suffix(".partial"))
-    for partial in root.glob("*.partial"):
-        shutil.rmtree(partial, ignore_errors=True)
-    needed = {Path(name).name for checkpoint in kept for name in frame_files(checkpoint)}
-    for file in (root / "frames").iterdir():
-        if file.name not in needed:
+    readable = list(filter(_readable, _complete(root)))
+    for checkpoint in readable[KEPT:]:
+        checkpoint.rename(checkpoint.with_suffix(".partial"))
+    for path in _numbered(root):
+        if path.suffix == ".partial":
+            shutil.rmtree(path, ignore_errors=True)
+    needed = {Path(name).name for checkpoint in readable[:KEPT] for name in frame_files(checkpoint)}
+    for file in (root / "frames").glob("*"):
+        if _FRAME_FILE.fullmatch(file.name) and file.name not in needed:
             file.unlink()
 
 

@@ -1,12 +1,8 @@
 """What a run shows while it trains: a live display on a terminal, or else plain lines."""
 
-import os
 import sys
 from collections import deque
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
 from datetime import timedelta
-from pathlib import Path
 from typing import Self
 
 import rich.console
@@ -15,6 +11,7 @@ from rich.progress_bar import ProgressBar
 from rich.table import Table
 from rich.text import Text
 
+from frugalzero.outputs.printing import printable, reader_may_leave, say
 from frugalzero.outputs.progress import Progress
 from frugalzero.settings.schema import Config
 
@@ -40,7 +37,7 @@ class Console:
             self._live = Live(
                 console=terminal, auto_refresh=False, redirect_stderr=sys.stderr.isatty()
             )
-            with _reader_may_leave():
+            with reader_may_leave(sys.stdout):
                 self._live.start()
         return self
 
@@ -49,7 +46,7 @@ class Console:
             self._show(self._latest)
         if live := self._live:
             self._live = None
-            with _reader_may_leave():
+            with reader_may_leave(sys.stdout):
                 live.stop()
 
     def update(self, progress: Progress) -> None:
@@ -59,20 +56,18 @@ class Console:
             self._show(progress)
 
     def say(self, text: str) -> None:
-        encoding = getattr(sys.stdout, "encoding", None) or "utf-8"
-        text = text.encode(encoding, "backslashreplace").decode(encoding)
-        with _reader_may_leave():
-            if live := self._live:
-                live.console.print(Text(text), soft_wrap=True)
-            else:
-                print(text + "\n", end="", flush=True)  # one write, so threads do not interleave
+        if live := self._live:
+            with reader_may_leave(sys.stdout):
+                live.console.print(Text(printable(text, sys.stdout)), soft_wrap=True)
+        else:
+            say(text)
 
     def _show(self, now: Progress) -> None:
         shown = self._shown
         shown.append(now)
-        # The warm-up has no updates, and says nothing of the pace that follows it.
-        while len(shown) > 2 and (
-            shown[1].updates == 0 or now.wall_seconds - shown[1].wall_seconds > RATE_SECONDS
+        # The warm-up, and the compiling before the first updates, say nothing of the later pace.
+        while len(shown) > 1 and (
+            shown[0].updates == 0 or now.wall_seconds - shown[1].wall_seconds > RATE_SECONDS
         ):
             shown.popleft()
         status = self._status(shown[0], now)
@@ -87,7 +82,7 @@ class Console:
         bars = Table.grid(padding=(0, 2))
         for name, done, total in counters:
             bars.add_row(name, ProgressBar(total, done, width=40), f"{done:,}/{total:,}")
-        with _reader_may_leave():
+        with reader_may_leave(sys.stdout):
             self._live.update(rich.console.Group(bars, Text(status)), refresh=True)
 
     def _status(self, then: Progress, now: Progress) -> str:
@@ -111,13 +106,3 @@ class Console:
 
 def _clock(seconds: float) -> str:
     return str(timedelta(seconds=round(seconds)))
-
-
-@contextmanager
-def _reader_may_leave() -> Iterator[None]:
-    try:
-        yield
-    except OSError:
-        # Discard all further output, or the next print and Python's flush at exit would fail too.
-        with suppress(OSError), Path(os.devnull).open("w") as nowhere:
-            os.dup2(nowhere.fileno(), sys.stdout.fileno())

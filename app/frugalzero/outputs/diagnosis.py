@@ -34,11 +34,18 @@ def bottleneck(seconds: Mapping[str, float], taking_turns: bool) -> str:
     return kind if seconds.get(f"held/{kind}", 0) > 0.25 * seconds["training"] else "trainer"
 
 
+def cut_off_note(config: Config, episodes: int) -> str:
+    """To follow a score."""
+    cap = f"eval.max_episode_steps={config.eval.max_episode_steps}"
+    return f" {episodes} of the episodes had not ended, and were cut off at {cap}." * bool(episodes)
+
+
 def closing_lines(config: Config, summary: Mapping[str, Any], quoted_folder: str) -> list[str]:
     lines = [
         f"Final score {summary['final_score']:.5g} over {config.eval.n_episodes} episodes "
         f"(best {summary['best_score']:.5g}), after {summary['transitions']:,} transitions, "
         f"{summary['updates']:,} updates and {summary['wall_seconds']:,.0f} s."
+        + cut_off_note(config, summary["cut_off"])
     ]
     seconds = summary["seconds"]
     if training := seconds.get("training"):

@@ -4,6 +4,7 @@ import itertools
 import os
 import re
 import time
+import weakref
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -12,7 +13,25 @@ from filelock import FileLock, Timeout
 
 from frugalzero.errors import Refused
 
-CONFIG = "config.yaml"
+CONFIG, IDENTITY, SUMMARY = "config.yaml", "checkpoints/run.json", "summary.json"
+METRICS, AGENT, BEST = "metrics.jsonl", "agent.safetensors", "best.safetensors"
+_REPLACED = (CONFIG, SUMMARY, METRICS, AGENT, BEST, "checkpoints", "recordings", "logs/roles.json")
+
+
+class Anchor:
+    """A hold on a folder that may be renamed. On Linux, `path` follows it, for this process."""
+
+    def __init__(self, folder: Path) -> None:
+        descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
+        weakref.finalize(self, os.close, descriptor)
+        link = Path(f"/proc/self/fd/{descriptor}")
+        self.path, self._named = link if link.exists() else folder, folder
+
+    @property
+    def name(self) -> Path:
+        """What others call the folder now."""
+        now = self.path.resolve()
+        return self._named if self._named.resolve() == now else now
 
 
 def write_whole(path: Path, content: bytes) -> None:
@@ -32,8 +51,23 @@ def write_whole(path: Path, content: bytes) -> None:
         raise
 
 
-def holds_run(folder: Path) -> bool:
-    return any((folder / name).exists() for name in (CONFIG, "metrics.jsonl", "checkpoints"))
+def in_the_way(folder: Path) -> list[str]:
+    """What the folder holds that a new run would replace."""
+    return [name for name in _REPLACED if os.path.lexists(folder / name)]
+
+
+def record(folder: Path, files: dict[str, bytes]) -> None:
+    """Put a run's settings in force. A summary would be that of their forerunners."""
+    for name, content in files.items():
+        write_whole(folder / name, content)
+    (folder / SUMMARY).unlink(missing_ok=True)
+
+
+def is_recorded(folder: Path, files: dict[str, bytes]) -> bool:
+    try:
+        return all((folder / name).read_bytes() == content for name, content in files.items())
+    except OSError:
+        return False
 
 
 def file_name(text: str) -> str:

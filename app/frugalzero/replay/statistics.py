@@ -1,25 +1,26 @@
 """Running statistics of all data, from which observations and rewards are scaled."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
 
 from frugalzero.replay.records import Shipment
-from frugalzero.spec import Array
+from frugalzero.spec import Array, Observation
 
 
 @dataclass(frozen=True)
 class Statistics:
     count: int
-    mean: Array  # [vector size]
-    variance: Array  # [vector size]
+    mean: Array  # [numbers] the vector's, then every cell of the grids
+    variance: Array  # [numbers]
     rewarded: int = 0  # transitions whose reward was not 0
     reward_squares: float = 0.0
     largest_reward: float = 0.0  # in size
 
     @classmethod
-    def empty(cls, vector_size: int) -> "Statistics":
-        return cls(0, np.zeros(vector_size), np.zeros(vector_size))
+    def empty(cls, numbers: int) -> "Statistics":
+        return cls(0, np.zeros(numbers), np.zeros(numbers))
 
     @property
     def typical_reward(self) -> float:
@@ -28,8 +29,8 @@ class Statistics:
 
     def including(self, shipment: Shipment) -> "Statistics":
         reward = shipment.reward.astype(np.float64)
-        seen = [each["vector"] for each in (shipment.first, shipment.observation) if len(self.mean)]
-        vectors = np.concatenate(seen, dtype=np.float64) if seen else np.zeros((1, 0))
+        vectors = np.concatenate([_numbers(shipment.first), _numbers(shipment.observation)])
+        vectors = vectors[:, : len(self.mean)]  # a run of format 1 leaves its grids as they are
         count = self.count + len(vectors)
         share = len(vectors) / count
         shift = vectors.mean(0) - self.mean
@@ -41,3 +42,11 @@ class Statistics:
             self.reward_squares + float(reward @ reward),
             max(self.largest_reward, float(np.abs(reward).max())),
         )
+
+
+def _numbers(observations: Observation) -> Array:
+    """[n, numbers]. The parts are in the spec's order."""
+    count = len(next(iter(observations.values())))
+    parts = [part for part in observations.values() if part.dtype.kind == "f"]
+    flat = (part.reshape(count, math.prod(part.shape[1:])) for part in parts)
+    return np.concatenate([np.zeros((count, 0)), *flat], 1)

@@ -10,6 +10,7 @@ from pathlib import Path
 import jinja2
 
 from frugalzero.errors import Refused
+from frugalzero.outputs.printing import say
 from frugalzero.report.groups import Game, atari_aggregates, by_game
 from frugalzero.report.reference import human_normalised
 from frugalzero.report.runs import Run, find_runs
@@ -25,6 +26,8 @@ def write_report(folder: Path) -> Path:
             f"report.runs={folder} holds no {'readable ' if unreadable else ''}run. "
             "Name a run folder, or a folder above some."
         )
+    if unreadable:
+        say(f"Left out, since they cannot be read: {', '.join(unreadable)}", error=True)
     return write_page(folder, runs, unreadable)
 
 

@@ -1,7 +1,7 @@
 """Reading run folders, whichever version wrote them and however they ended."""
 
 import json
-import math
+import os
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -14,6 +14,7 @@ import yaml
 from frugalzero.spec import Array
 
 Row = dict[str, Any]
+_LARGEST, _LONGEST_SECONDS = 1e100, 1e10  # beyond these, a number is damage and cannot be shown
 
 
 @dataclass(frozen=True)
@@ -49,14 +50,25 @@ class Run:
 def find_runs(folder: Path) -> tuple[list[Run], list[str]]:
     """The runs at or under `folder`, and the names of those that cannot be read."""
     runs, unreadable = [], []
-    for path in sorted(config.parent for config in folder.rglob("config.yaml")):
-        if any((path / mark).exists() for mark in ("metrics.jsonl", "summary.json", "logs")):
-            name = folder.resolve().name if path == folder else str(path.relative_to(folder))
-            try:
-                runs.append(_read(path, name))
-            except (OSError, ValueError, yaml.YAMLError):
-                unreadable.append(name)
-    return runs, unreadable
+
+    def name_of(path: Path) -> str:
+        return folder.resolve().name if path == folder else str(path.relative_to(folder))
+
+    def shut(error: OSError) -> None:
+        if isinstance(error, PermissionError):
+            unreadable.append(name_of(Path(error.filename)))
+
+    found = [
+        Path(path)
+        for path, folders, files in os.walk(folder, onerror=shut)
+        if "config.yaml" in files and {"metrics.jsonl", "summary.json", "logs"} & {*files, *folders}
+    ]
+    for path in sorted(found):
+        try:
+            runs.append(_read(path, name_of(path)))
+        except Exception:  # whatever became of one run, the others are still worth showing
+            unreadable.append(name_of(path))
+    return runs, sorted(unreadable)
 
 
 def _read(path: Path, name: str) -> Run:
@@ -108,7 +120,8 @@ def _object(text: bytes) -> Row:
 
 def _number(row: Row, key: str) -> float | None:
     value = row.get(key)
-    return value if isinstance(value, int | float) and math.isfinite(value) else None
+    largest = _LONGEST_SECONDS if key == "wall_seconds" else _LARGEST
+    return value if isinstance(value, int | float) and abs(value) < largest else None
 
 
 def _curve(rows: list[Row], x_key: str, y_keys: tuple[str, ...]) -> Array:

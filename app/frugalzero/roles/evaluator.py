@@ -53,17 +53,23 @@ class Evaluator:
         seeds = [seed_for(self.config.env.base_seed, "evaluate", label, n) for n in range(episodes)]
         scores: list[float] = []
         films: list[bytes] = []
+        cut_off = 0
         for start in range(0, episodes, MOST_AT_ONCE):
             together = seeds[start : start + MOST_AT_ONCE]
             recorders = {i: Recorder(envs.fps) for i in range(min(len(together), videos - start))}
-            scores += self._play(envs, together, recorders)
+            played, unfinished = self._play(envs, together, recorders)
+            scores, cut_off = scores + played, cut_off + unfinished
             films += [recorder.finish() for recorder in recorders.values()]
-        return Evaluated(scores, seeds, films, envs.why_no_render if len(films) < videos else "")
+        why_no_video = envs.why_no_render if len(films) < videos else ""
+        return Evaluated(scores, seeds, films, why_no_video, cut_off)
 
     def _play(
         self, envs: EnvGroup, seeds: Sequence[int], recorders: dict[int, Recorder]
-    ) -> list[float]:
-        """One episode for each seed, all to their ends, so that short ones count no more."""
+    ) -> tuple[list[float], int]:
+        """One episode for each seed, all to their ends, so that short ones count no more.
+
+        Returns their scores, and how many had not ended at the cap.
+        """
         playing = {}
         for index, seed in enumerate(seeds):
             first = envs.reset(index, seed)
@@ -91,4 +97,4 @@ class Evaluator:
             self.tick()
             if not playing:
                 break
-        return scores
+        return scores, len(playing)

@@ -55,7 +55,7 @@ class Ledger:
 
     @classmethod
     def new(cls, spec: Spec) -> "Ledger":
-        return cls(Statistics.empty(spec.vector_size))
+        return cls(Statistics.empty(spec.vector_size + spec.grid_size))
 
     def record(self, worker: int, result: Collected) -> None:
         self.statistics = self.statistics.including(result.shipment)

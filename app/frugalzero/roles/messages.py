@@ -110,6 +110,7 @@ class Evaluated:
     seeds: list[int]
     videos: list[bytes]
     why_no_video: str
+    cut_off: int = 0  # episodes that `eval.max_episode_steps` ended
 
 
 Grant = Collect | Reanalyze | Begin | Train | Save | Evaluate

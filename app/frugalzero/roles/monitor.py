@@ -1,13 +1,13 @@
 """Turns results into the rows of `metrics.jsonl`, and into news for the driver."""
 
-import json
-import os
 import time
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from frugalzero.outputs.folder import write_whole
+from frugalzero.outputs.diagnosis import cut_off_note
+from frugalzero.outputs.folder import METRICS, write_whole
+from frugalzero.outputs.metrics_file import MetricsFile
 from frugalzero.outputs.progress import Progress
 from frugalzero.roles import messages as m
 from frugalzero.roles.ledger import Ledger, Snapshot
@@ -23,18 +23,18 @@ class News:
     progress: Progress
     seconds: dict[str, float]  # so far: "training", "busy/<kind>", and the trainer's "held/<kind>"
     final_score: float | None
+    cut_off: int = 0  # episodes of the final evaluation
     rows: list[tuple[int, dict[str, Any]]] = field(default_factory=list)  # with their line numbers
     notes: list[str] = field(default_factory=list)
-    videos: list[Path] = field(default_factory=list)
+    videos: list[Path] = field(default_factory=list)  # within the run folder
 
 
 class Monitor:
-    def __init__(self, setup: Setup, ledger: Ledger) -> None:
+    def __init__(self, setup: Setup, ledger: Ledger, folder: Path) -> None:
         self.setup, self.config, self.ledger, self.books = setup, setup.config, ledger, ledger.books
         self.final_score: float | None = None
-        self._file = (setup.folder / "metrics.jsonl").open("ab", buffering=0)
-        # Rows after the checkpoint tell of work that will be done again.
-        self._file.truncate(min(self.books.metrics_bytes, self._file.tell()))
+        self._cut_off = 0
+        self._folder, self._file = folder, MetricsFile(folder / METRICS)
         self._news = self._blank()
         self._warned: set[str] = set()
         self._held_by: str | None = None
@@ -56,21 +56,21 @@ class Monitor:
         frames = done.transitions * self.config.env.n_skip
         scores = (self.books.latest_score, best.score if best else None)
         progress = Progress(done.transitions, frames, done.updates, self.wall_seconds, *scores)
-        return News(progress, dict(self.books.seconds), self.final_score)
+        return News(progress, dict(self.books.seconds), self.final_score, self._cut_off)
 
     def news(self) -> News:
         told, news, self._news = self._news, self._blank(), self._blank()
         news.rows, news.notes, news.videos = told.rows, told.notes, told.videos
         return news
 
+    def begin(self) -> None:
+        """From now on, rows reach the file."""
+        self._file.begin(self.books.metrics_bytes)
+
     def settle(self) -> None:
         """Bring the books up to date, and the rows to the disk, before a checkpoint."""
-        os.fsync(self._file.fileno())
-        self.books.metrics_bytes = os.fstat(self._file.fileno()).st_size
+        self.books.metrics_bytes = self._file.settle()
         self.books.wall_seconds = self.wall_seconds
-
-    def close(self) -> None:
-        self._file.close()
 
     def trainer_waits_for(self, kind: str | None) -> None:
         if self._since is None:
@@ -110,14 +110,16 @@ class Monitor:
     def evaluated(self, snapshot: Snapshot, result: m.Evaluated, final: bool) -> None:
         section = "final" if final else "eval"
         self.books.latest_score = snapshot.score
-        self._write(
-            {f"{section}/score": snapshot.score, f"{section}/scores": result.scores}, snapshot
-        )
+        row = {"score": snapshot.score, "scores": result.scores, "cut_off": result.cut_off}
+        self._write({f"{section}/{name}": value for name, value in row.items()}, snapshot)
         if final:
-            self.final_score = snapshot.score
+            self.final_score, self._cut_off = snapshot.score, result.cut_off
+        elif result.cut_off:
+            note = cut_off_note(self.config, result.cut_off)
+            self._warn("cut_off", f"An evaluation scored {snapshot.score:.5g}.{note}")
         for number, video in enumerate(result.videos):
-            path = self.setup.folder / "recordings" / "final" / f"episode_{number}.mp4"
-            write_whole(path, video)
+            path = Path("recordings", "final", f"episode_{number}.mp4")
+            write_whole(self._folder / path, video)
             self._news.videos.append(path)
         if result.why_no_video:
             self._news.notes.append(f"No recording: {result.why_no_video}")
@@ -172,6 +174,6 @@ class Monitor:
             "updates": done.updates,
             "wall_seconds": at.wall_seconds if at else self.wall_seconds,
         } | values
-        self._file.write(json.dumps(row).encode() + b"\n")
+        self._file.write(row)
         self._news.rows.append((self.books.metrics_rows, row))
         self.books.metrics_rows += 1

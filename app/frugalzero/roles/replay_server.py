@@ -1,11 +1,13 @@
 """The replay as a role: it serves batches, and saves and restores itself."""
 
 from collections.abc import Callable
+from itertools import takewhile
 from pathlib import Path
 
 import numpy as np
 
 from frugalzero.outputs import checkpoints
+from frugalzero.outputs.folder import Anchor
 from frugalzero.replay.buffer import Replay
 from frugalzero.replay.frames import frame_bytes
 from frugalzero.replay.records import Batch, Reader, split
@@ -21,7 +23,7 @@ class ReplayServer(Replay):
 
     def __init__(self, setup: Setup, tick: Callable[[], None] = lambda: None) -> None:
         super().__init__(setup.config, setup.spec, setup.folder)
-        self.tick = tick
+        self.tick, self._folder = tick, Anchor(setup.folder)
         self._files: dict[str, tuple[int, str]] = {}  # the id after the last, and the checksum
         if setup.checkpoint:
             self._restore(setup.checkpoint)
@@ -38,8 +40,11 @@ class ReplayServer(Replay):
         return links | targets | rest | {"target_update": self.target_update}
 
     def save(self, checkpoint: Path) -> dict[str, str]:
-        """Write into this checkpoint. Returns the checksum of every file that it needs."""
-        files = {name: file for name, file in self._files.items() if file[0] > self.oldest}
+        """`checkpoint` is a path within the run folder. Returns each needed file's checksum."""
+        checkpoint = self._folder.path / checkpoint
+        needed = ((name, file) for name, file in self._files.items() if file[0] > self.oldest)
+        # From the first file that someone has deleted, the frames are written again.
+        files = dict(takewhile(lambda entry: (checkpoint / entry[0]).exists(), needed))
         saved = max((end for end, _ in files.values()), default=self.oldest)
         each = max(1, _BYTES_IN_A_FILE // frame_bytes(self.spec))
         for begin in range(saved, self.count, each):

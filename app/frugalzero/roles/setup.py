@@ -1,6 +1,6 @@
 """What every role is built from."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from frugalzero.replay.frames import frame_bytes
@@ -25,6 +25,8 @@ class Setup:
     checkpoint: Path | None = None  # to carry on from
     user_code: tuple[str, ...] = ()  # files that other machines need for the environment
     pool_rows: int = 0  # frames that a reader keeps on its device; 0: they are streamed
+    # The files that hold a resume's new settings. Nothing is written until those make an update.
+    unproven: dict[str, bytes] = field(default_factory=dict)
 
     @property
     def chunk(self) -> int:

@@ -8,7 +8,7 @@ import numpy as np
 
 from frugalzero.errors import RunFailed
 from frugalzero.outputs import agent_file, checkpoints
-from frugalzero.outputs.folder import write_whole
+from frugalzero.outputs.folder import AGENT, BEST, Anchor, record, write_whole
 from frugalzero.roles import ledger
 from frugalzero.roles import messages as m
 from frugalzero.roles.ledger import Ledger, Snapshot
@@ -37,7 +37,8 @@ class Storage:
                 weights = agent_file.read(config.train.load_model_path).weights
         self.pacing = Pacing(config, setup.chunk, setup.reanalyzers)
         self.pacing.done = self.ledger.counters
-        self.monitor = Monitor(setup, self.ledger)
+        self._folder, self._unproven = Anchor(setup.folder), setup.unproven
+        self.monitor = Monitor(setup, self.ledger, self._folder.path)
         self.stopping = False  # to be saved and left unfinished
         self.over = False  # nothing more will be granted
         # Rank 0 asks, and each of its grants of updates goes to all ranks.
@@ -47,8 +48,8 @@ class Storage:
         self._begun = self._save_due = self._sealed = False
         self._saved_at, self._skipped = time.monotonic(), 0
         self._agent: m.Arrays = {}
-        if "best" in self.ledger.weights:
-            self._write_agent("best", self.ledger.weights["best"].arrays)
+        if not self._unproven:
+            self._begin_writing()
 
     def request(self, name: Name) -> m.Grant | None:
         if self.over:
@@ -110,7 +111,18 @@ class Storage:
     def stop(self) -> None:
         self.stopping = True
         # Before the trainer has begun, and after the last checkpoint, there is nothing to save.
-        self.over = self.over or self._sealed or not self._begun
+        self.over = self.over or self._sealed or not self._begun or bool(self._unproven)
+
+    def _begin_writing(self) -> None:
+        self.monitor.begin()
+        if "best" in self.ledger.weights:
+            self._write_agent(BEST, self.ledger.weights["best"].arrays)
+
+    def _accept_settings(self) -> None:
+        if self._unproven:
+            record(self._folder.path, self._unproven)
+            self._unproven = {}
+            self._begin_writing()
 
     @property
     def _ending(self) -> bool:
@@ -136,7 +148,8 @@ class Storage:
         if rank == 0 and not self._queues[0] and not self._sealed:
             train = self.config.train
             overdue = time.monotonic() - self._saved_at > train.save_ckpt_seconds
-            if self._save_due or overdue or self.stopping or self._ending:
+            due = (self._save_due or overdue) and not self._unproven
+            if due or self.stopping or self._ending:
                 return m.Save()
             if updates := self.pacing.grant_updates(len(self.ledger.snapshots)):
                 end = self.pacing.done.updates + updates
@@ -153,6 +166,8 @@ class Storage:
                 f"trainer_0: {self._skipped} updates in a row had a loss or gradient that was not "
                 f"finite. None was applied. {_ADVICE}"
             )
+        if result.skipped < grant.updates:
+            self._accept_settings()
         self.pacing.trained(grant.updates)
         self.monitor.trained(grant.updates, result)
         train, updates = self.config.train, self.pacing.done.updates
@@ -169,17 +184,19 @@ class Storage:
             raise RunFailed(f"trainer_0: the weights are not finite, and were not saved. {_ADVICE}")
         winner = self.ledger.weights.get("winner")
         self._agent = winner.arrays if winner else result.weights
+        self._accept_settings()  # a run with no update left to make
         self.monitor.settle()
-        with checkpoints.writing(self.setup.folder, self.config, self.setup.spaces) as checkpoint:
+        folder, version = self._folder.path, agent_file.format_of(self._agent)
+        with checkpoints.writing(folder, self.config, self.setup.spaces, version) as checkpoint:
             checkpoint.files |= ledger.save(checkpoint.path, self.ledger, result.state)
-            checkpoint.files |= self.replay.save(checkpoint.path)
-        self._write_agent("agent", self._agent)
+            checkpoint.files |= self.replay.save(checkpoint.path.relative_to(folder))
+        self._write_agent(AGENT, self._agent)
         self._saved_at, self._save_due = time.monotonic(), False
         self._sealed, self.over = self._ending, self.stopping
 
-    def _write_agent(self, label: str, arrays: m.Arrays) -> None:
-        path = self.setup.folder / f"{label}.safetensors"
-        agent_file.write(path, arrays, self.config, self.setup.spaces)
+    def _write_agent(self, name: str, arrays: m.Arrays) -> None:
+        if not self._unproven:
+            agent_file.write(self._folder.path / name, arrays, self.config, self.setup.spaces)
 
     def _for_data(self, name: Name) -> m.Collect | None:
         weights = self.ledger.weights
@@ -206,7 +223,7 @@ class Storage:
         self.ledger.record(worker, result)
         self.monitor.collected(result)
         for label, video in result.videos.items():
-            write_whole(self.setup.folder / "recordings" / "training" / f"{label}.mp4", video)
+            write_whole(self._folder.path / "recordings" / "training" / f"{label}.mp4", video)
 
     def _for_reanalysis(self, name: Name) -> m.Reanalyze | None:
         searches, done = self.pacing.grant_searches(name.number), self.pacing.done
@@ -231,7 +248,7 @@ class Storage:
         best = weights["best"].score if "best" in weights else None
         if best is None or score > best:
             weights["best"] = snapshot
-            self._write_agent("best", snapshot.arrays)
+            self._write_agent(BEST, snapshot.arrays)
         self.monitor.evaluated(snapshot, result, grant.final)
         stop_score = self.config.train.stop_score
         if grant.final:

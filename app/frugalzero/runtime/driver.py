@@ -1,6 +1,7 @@
 """What a runtime needs from the process that started the run."""
 
 import os
+import re
 import socket
 import traceback
 from typing import Any, Protocol
@@ -35,5 +36,9 @@ def describe_failure(name: Name, error: BaseException) -> str:
     if isinstance(error, JobError):
         return f"{name} failed: {error}"
     if isinstance(error, OSError) and name.kind in ("storage", "replay"):
-        return f"{name} could not write the run folder: {error}. The last checkpoint is whole."
+        where = f" ({os.path.realpath(error.filename)})" if error.filename else ""
+        return f"{name} could not write the run folder: {error.strerror or error}{where}."
+    if isinstance(error, MemoryError) or re.search("can't allocate|out of memory", str(error)):
+        cause = str(error).partition("\n")[0]
+        return f"{name} ran out of memory ({cause}). Lower train.batch_size, or the model's size."
     return f"{name} failed:\n{''.join(traceback.format_exception(error)).rstrip()}"

@@ -25,6 +25,7 @@ class Report(NamedTuple):
     beat: Beat
     place: dict[str, Any]
     output: str
+    notice: str = ""  # for the console; many roles may have the same one
 
 
 class _Output(io.TextIOBase):
@@ -53,11 +54,16 @@ class Heartbeat:
             os.environ["HOME"] = home  # a private Ray runs under another
         self.name, self.life = name, life
         self.pulse = Pulse(trusted=name.kind not in ("data", "evaluator"))
+        self._notice = ""
         self._output = sys.stdout = sys.stderr = _Output(sys.stderr)
 
     def report(self) -> Report:
         place = whereabouts(self.name) | {"node": ray.get_runtime_context().get_node_id()}
-        return Report(self.name, self.life, self.pulse.beat(), place, self._output.take())
+        output = self._output.take()
+        return Report(self.name, self.life, self.pulse.beat(), place, output, self._notice)
+
+    def tell(self, notice: str) -> None:
+        self._notice = notice
 
     def start(self, storage: Any) -> None:
         threading.Thread(target=self._beat, args=(storage,), daemon=True).start()

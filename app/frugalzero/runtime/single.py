@@ -13,6 +13,7 @@ from frugalzero.roles.messages import Grant, Name
 from frugalzero.roles.replay_server import ReplayServer
 from frugalzero.roles.setup import Setup
 from frugalzero.roles.storage import Storage
+from frugalzero.runtime.compiling import telling_of_compiling
 from frugalzero.runtime.compute import computing
 from frugalzero.runtime.driver import REPLAY, STORAGE, Driver, describe_failure, whereabouts
 from frugalzero.runtime.roles import Builder, Role, worker_names
@@ -36,6 +37,7 @@ def _blaming(name: Name) -> Iterator[None]:
 
 def run(setup: Setup, driver: Driver) -> None:
     with computing(setup.config.threads, setup.config.device), ExitStack() as cleanup:
+        cleanup.enter_context(telling_of_compiling(driver.say))
         _Turns(setup, driver, cleanup).run()
 
 
@@ -48,7 +50,6 @@ class _Turns:
             self.replay = ReplayServer(setup)
         with _blaming(STORAGE):
             self.storage = Storage(setup, self.replay)
-        cleanup.callback(self.storage.monitor.close)
         self.data = [name for name in names if name.kind == "data"]
         self.before_data = [
             Name("evaluator"),

@@ -40,6 +40,7 @@ class Supervisor:
         self.crew: Crew | None = None
         self.stop_wanted = False
         self.failure: str | None = None  # of a worker; the run is saved before it ends
+        self.noticed: set[str] = set()
         self.places: dict[Name, dict[str, Any]] = {}
 
     def tell(self, *call: Any) -> None:
@@ -93,7 +94,10 @@ class Supervisor:
             raise RunFailed(self.failure)
 
     def _hear(self, crew: Crew, reports: list[Report]) -> None:
-        for name, life, beat, place, output in reports:
+        for name, life, beat, place, output, notice in reports:
+            if notice and notice not in self.noticed:
+                self.noticed.add(notice)
+                self.tell("say", notice)
             if output:
                 self.tell("log", str(name), output)
             if life != crew.lives[name]:
@@ -145,7 +149,7 @@ def _suspicion(name: Name, failure: Failure) -> tuple[bool, bool]:
 def main() -> None:
     supervisor = Supervisor(Connection(int(sys.argv[1])))
     # The processes of Ray inherit the mask. A scheduler may signal them all; the driver decides.
-    signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGTERM})
+    signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGTERM, signal.SIGHUP})
     listener = threading.Thread(target=supervisor.listen)
     listener.start()
     ending: JobError | None = None

@@ -63,10 +63,11 @@ def work_spawned(assignment: Assignment, address: str, namespace: str, pipe: Any
 
 def _work(name: Name, life: int, setup: Setup, place: Place, home: str | None) -> None:
     heartbeat, config = Heartbeat(name, life, home), setup.config
-    # SIGTERM is the driver's business. Unlike the blocked signal that we were born with, a handler
+    # These are the driver's business. Unlike the blocked signals that we were born with, a handler
     # does not pass to an environment's own subprocesses, which must stay able to be terminated.
-    signal.signal(signal.SIGTERM, lambda *_: None)
-    signal.pthread_sigmask(signal.SIG_UNBLOCK, {signal.SIGTERM})
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, lambda *_: None)
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, {number})
     storage = connect(STORAGE, config.watchdog.startup_timeout)
     replay = ReplayClient(connect(REPLAY, config.watchdog.startup_timeout), setup.chunk)
     heartbeat.start(storage)
@@ -82,7 +83,9 @@ def _work(name: Name, life: int, setup: Setup, place: Place, home: str | None) -
     # Roles that are not needed yet leave the cores to those that are, and import torch later.
     steps = 0
     grant = None if name.kind == "data" else exchange(None, 0.0)
-    with computing(place.threads, place.device):
+    from frugalzero.runtime.compiling import telling_of_compiling
+
+    with computing(place.threads, place.device), telling_of_compiling(heartbeat.tell):
         if name.kind == "trainer" and config.ddp.ranks > 1:
             ddp.join(config, name.number, place.device, lambda at: ray.get(storage.meet.remote(at)))
         builder = Builder(str(name), setup, place.device, replay)

@@ -5,7 +5,7 @@ import re
 from frugalzero.errors import Refused
 from frugalzero.settings import hardware
 from frugalzero.settings.families import FAMILIES
-from frugalzero.settings.schema import Config
+from frugalzero.settings.schema import MOST_BINS, Config
 from frugalzero.spec import Spec
 
 
@@ -71,6 +71,12 @@ def _check_model(config: Config, spec: Spec) -> None:
             "Images become one with env.profiles=true.",
         )
     for name, support in (("reward", model.reward_support), ("value", model.value_support)):
+        span = support.range[1] - support.range[0] if support.range and support.transformed else 0
+        _require(
+            span <= MOST_BINS * support.scale,
+            f"model.{name}_support.range and model.{name}_support.scale={support.scale:g} give "
+            f"over {MOST_BINS:,} points. Narrow the range, or raise the scale.",
+        )
         _require(
             support.range is None or (support.range[0] < support.range[1] and support.size > 1),
             f"model.{name}_support.range must be [low, high], at least one step apart.",

@@ -13,7 +13,7 @@ from frugalzero.settings.schema import AUTO, KEYS, Config, EnvSettings, assemble
 from frugalzero.spec import Spec
 
 HARDWARE_KEYS = ("device", "threads", "train.precision", "train.compile")
-ENDLESS_EPISODE_CAP = 1000
+ENDLESS_EPISODE_CAP = 27_000  # Atari's, which is half an hour of play
 _PRODUCTS_FOR_A_GPU = 500_000_000  # below it, a core's update takes about as long as a GPU's search
 _FRAME_SKIPS = {"Gym": 1, "DMC": 2, "Atari": 4}
 

@@ -27,17 +27,22 @@ class Key:
     at_most: float | None = None
 
 
-def key(default: Any, meaning: str, *, auto: bool = False, **bounds: float) -> Any:
+def key(default: Any, meaning: str, *, auto: bool = False, **bounds: float | None) -> Any:
     described = {"default": default, "meaning": meaning, "auto": auto or default == AUTO}
     return dataclasses.field(metadata=described | bounds)
 
 
-def count(default: Any, meaning: str) -> Any:
-    return key(default, meaning, at_least=1)
+def count(default: Any, meaning: str, at_most: float | None = None) -> Any:
+    return key(default, meaning, at_least=1, at_most=at_most)
 
 
-def amount(default: Any, meaning: str) -> Any:
-    return key(default, meaning, at_least=0)
+def amount(default: Any, meaning: str, at_most: float | None = None) -> Any:
+    return key(default, meaning, at_least=0, at_most=at_most)
+
+
+# Limits lie well above real use. A key has none where no value can exhaust or hang a machine.
+WIDEST, MOST_STEPS, MOST_BINS = 65_536, 1000, 100_000
+LARGEST = 1e30  # of a number that meets float32
 
 
 @dataclass(frozen=True)
@@ -54,8 +59,12 @@ class EnvSettings:
         AUTO, "Folder in which the module of `module:Id` is sought. `auto`: the working folder."
     )
     base_seed: int = amount(0, "Every random stream of the run derives from it.")
-    n_skip: int = count(AUTO, "Frames for which an action is held. `auto`: Gym 1, DMC 2, Atari 4.")
-    n_stack: int = count(AUTO, "Observations that the model sees. `auto`: 4 with images, else 1.")
+    n_skip: int = count(
+        AUTO, "Frames for which an action is held. `auto`: Gym 1, DMC 2, Atari 4.", at_most=10_000
+    )
+    n_stack: int = count(
+        AUTO, "Observations that the model sees. `auto`: 4 with images, else 1.", at_most=MOST_STEPS
+    )
     max_episode_steps: int | None = count(
         None, "Truncates training episodes, or lives: frames for DMC, else transitions."
     )
@@ -64,7 +73,9 @@ class EnvSettings:
     clip_reward: bool = key(False, "Train on the sign of each reward.")
     episodic: bool = key(False, "In Atari training, a lost life ends the episode.")
     obs_shape: tuple[int, ...] | None = count(
-        None, "`[channels, height, width]` to which frames are resized. Not used for vectors."
+        None,
+        "`[channels, height, width]` to which frames are resized. Not used for vectors.",
+        at_most=8192,
     )
     profiles: bool = key(
         False, "Observe an image as a vector: the brightness and the change of `obs_shape` bands."
@@ -74,8 +85,12 @@ class EnvSettings:
 @dataclass(frozen=True)
 class RlSettings:
     discount: float = key(0.99, "Discount per frame.", above=0, at_most=1)
-    unroll_steps: int = count(AUTO, "Model steps trained. `auto`: 5 discrete, 3 continuous.")
-    td_steps: int = count(AUTO, "Rewards in a TD target. `auto`: 20 discrete, 3 continuous.")
+    unroll_steps: int = count(
+        AUTO, "Model steps trained. `auto`: 5 discrete, 3 continuous.", at_most=MOST_STEPS
+    )
+    td_steps: int = count(
+        AUTO, "Rewards in a TD target. `auto`: 20 discrete, 3 continuous.", at_most=1_000_000
+    )
     auto_td_steps: int = count(30_000, "`sarsa` drops a TD step per this many transitions of age.")
     imagined_weight: float = key(
         AUTO,
@@ -89,42 +104,46 @@ class RlSettings:
 @dataclass(frozen=True)
 class OptimizerSettings:
     type: Literal["SGD", "Adam", "AdamW"] = key("AdamW", "The optimizer.")
-    lr: float = key(2e-3, "Peak learning rate.", above=0)
+    lr: float = key(2e-3, "Peak learning rate.", above=0, at_most=LARGEST)
     lr_warm_up: float = key(0.0, "Share of the updates spent rising to it.", at_least=0, at_most=1)
     lr_decay_type: Literal["none", "cosine"] = key(
         "none", "`none` steps down by `lr_decay_rate`; `cosine` falls to 0 at the end of the run."
     )
     lr_decay_rate: float = key(0.1, "Factor of each step down.", above=0, at_most=1)
     lr_decay_steps: int = count(300_000, "Updates between steps down.")
-    weight_decay: float = amount(1e-2, "Weight decay.")
+    weight_decay: float = amount(1e-2, "Weight decay.", at_most=LARGEST)
     momentum: float = key(0.9, "Momentum of SGD.", at_least=0, at_most=1)
 
 
 @dataclass(frozen=True)
 class PrioritySettings:
     use_priority: bool = key(True, "Sample by value error, or else uniformly.")
-    priority_prob_alpha: float = amount(0.5, "Exponent of the priorities.")
+    priority_prob_alpha: float = amount(0.5, "Exponent of the priorities.", at_most=5)
     priority_prob_beta: float = key(
         1.0, "Exponent of the importance weights; rises to 1 over the run.", at_least=0, at_most=1
     )
-    min_prior: float = key(1e-6, "Added to each priority.", above=0)
+    min_prior: float = key(1e-6, "Added to each priority.", above=0, at_most=LARGEST)
 
 
 @dataclass(frozen=True)
 class TrainSettings:
     load_model_path: str | None = key(None, "Agent file or run folder whose weights start the run.")
-    batch_size: int = count(64, "Start positions in an update, over all ranks.")
+    batch_size: int = count(64, "Start positions in an update, over all ranks.", at_most=1_000_000)
     training_steps: int | None = amount(None, "Updates during collection; null: by the ratio.")
-    replay_ratio: float = amount(0.75, "Updates per transition.")
+    replay_ratio: float = amount(0.75, "Updates per transition.", at_most=10_000)
     offline_training_steps: int | None = amount(
         None, "Updates after collection; null: by the ratio."
     )
-    offline_ratio: float = amount(0.0, "Offline updates per update during collection.")
+    offline_ratio: float = amount(
+        0.0, "Offline updates per update during collection.", at_most=10_000
+    )
     start_transitions: int = count(
         AUTO, "Transitions before the first update. `auto`: the family's, at most half the budget."
     )
     stop_score: float | None = key(None, "An evaluation that reaches it ends the run.")
-    eval_n_episode: int = amount(10, "Episodes in each periodic evaluation; 0: there are none.")
+    eval_n_episode: int = amount(
+        10, "Episodes in each periodic evaluation; 0: there are none.", at_most=1_000_000
+    )
     eval_interval: int = count(
         AUTO, "Updates between evaluations. `auto`: a tenth of the run, at least 100."
     )
@@ -134,22 +153,28 @@ class TrainSettings:
     save_ckpt_interval: int = count(10_000, "Updates between checkpoints.")
     save_ckpt_seconds: float = key(180.0, "Longest time between checkpoints.", above=0)
     mini_batch_size: int = count(256, "Roots in a reanalysis call.")
-    reward_loss_coeff: float = amount(1.0, "Weight of the reward loss.")
-    value_loss_coeff: float = amount(0.5, "Weight of the value loss (half the cross-entropy).")
-    policy_loss_coeff: float = amount(1.0, "Weight of the policy loss.")
-    policy_gradient_scale: float = amount(
-        1.0, "Scales the gradient that the policy sends into the latents."
+    reward_loss_coeff: float = amount(1.0, "Weight of the reward loss.", at_most=LARGEST)
+    value_loss_coeff: float = amount(
+        0.5, "Weight of the value loss (half the cross-entropy).", at_most=LARGEST
     )
-    consistency_coeff: float = amount(2.0, "Weight of the consistency loss.")
+    policy_loss_coeff: float = amount(1.0, "Weight of the policy loss.", at_most=LARGEST)
+    policy_gradient_scale: float = amount(
+        1.0, "Scales the gradient that the policy sends into the latents.", at_most=LARGEST
+    )
+    consistency_coeff: float = amount(2.0, "Weight of the consistency loss.", at_most=LARGEST)
     centre_consistency: bool = key(True, "That loss first takes the batch's mean from both sides.")
-    decoder_coeff: float = amount(10.0, "Weight of the decoder's mean squared error.")
-    entropy_coeff: float = amount(0.005, "Entropy bonus of a continuous policy.")
+    decoder_coeff: float = amount(
+        10.0, "Weight of the decoder's mean squared error.", at_most=LARGEST
+    )
+    entropy_coeff: float = amount(0.005, "Entropy bonus of a continuous policy.", at_most=LARGEST)
     policy_target: Literal["candidates", "paper"] = key(
         "candidates",
         "A continuous policy fits all candidates under their weights. "
         "`paper`: only the chosen one, when actions have several dimensions.",
     )
-    max_grad_norm: float = key(5.0, "The gradient's norm is clipped to this.", above=0)
+    max_grad_norm: float = key(
+        5.0, "The gradient's norm is clipped to this.", above=0, at_most=LARGEST
+    )
     value_target: Literal["td", "mixed", "sarsa", "search", "max"] = key(
         "td", "The value target; see the page on the algorithm."
     )
@@ -168,7 +193,7 @@ class TrainSettings:
 @dataclass(frozen=True)
 class DataSettings:
     total_transitions: int = key(30_000, "The budget of experience.", at_least=2)
-    num_envs: int = count(4, "Environments in each data worker.")
+    num_envs: int = count(4, "Environments in each data worker.", at_most=16_384)
     buffer_size: int = count(1_000_000, "Most transitions in the replay.")
     top_transitions: int | None = count(None, "Only this many newest transitions are sampled.")
     trajectory_size: int = count(25, "Most transitions of one environment in a shipment.")
@@ -189,25 +214,36 @@ class DataSettings:
 
 @dataclass(frozen=True)
 class MctsSettings:
-    num_simulations: int = count(AUTO, "Simulations a search. `auto`: by the family and actions.")
-    num_top_actions: int = count(AUTO, "Root candidates. `auto`: by the family and actions.")
-    num_sampled_actions: int = count(AUTO, "Continuous actions drawn at the root.")
-    std_magnification: float = key(3.0, "Widens the exploring candidates' spread.", above=0)
+    num_simulations: int = count(
+        AUTO, "Simulations a search. `auto`: by the family and actions.", at_most=100_000
+    )
+    num_top_actions: int = count(
+        AUTO, "Root candidates. `auto`: by the family and actions.", at_most=WIDEST
+    )
+    num_sampled_actions: int = count(AUTO, "Continuous actions drawn at the root.", at_most=WIDEST)
+    std_magnification: float = key(
+        3.0, "Widens the exploring candidates' spread.", above=0, at_most=LARGEST
+    )
     max_reach: float | None = key(
         1.0,
         "Before the tanh, caps each candidate's spread and an exploring one's mean; null: no cap.",
         above=0,
+        at_most=LARGEST,
     )
     mean_candidate: bool = key(False, "In evaluation, one candidate is the policy's mean.")
-    eval_factor: int = count(1, "In evaluation, multiplies the simulations and the candidates.")
+    eval_factor: int = count(
+        1, "In evaluation, multiplies the simulations and the candidates.", at_most=10_000
+    )
     mirrored: bool = key(
         False, "In training, continuous candidates come in pairs with opposite noise."
     )
     inner_spread: float = amount(
-        1.0, "Scales the spread of continuous actions below the root; 0: the policy's mean alone."
+        1.0,
+        "Scales the spread of continuous actions below the root; 0: the policy's mean alone.",
+        at_most=LARGEST,
     )
-    c_visit: float = amount(50.0, "Offset of the visit count in the scale of Q.")
-    c_scale: float = amount(0.1, "Scale of Q against the logits.")
+    c_visit: float = amount(50.0, "Offset of the visit count in the scale of Q.", at_most=LARGEST)
+    c_scale: float = amount(0.1, "Scale of Q against the logits.", at_most=LARGEST)
     value_minmax_delta: float = key(0.01, "Least range over which Q is normalised.", above=0)
     waves: bool = key(True, "One model call for each round, or else for each simulation.")
 
@@ -215,15 +251,20 @@ class MctsSettings:
 @dataclass(frozen=True)
 class ReanalyzeSettings:
     max_age: int | None = count(600, "Updates that one sweep of the replay takes; null: no sweeps.")
-    searches_per_update: float | None = amount(None, "Sets the rate of reanalysis directly.")
+    searches_per_update: float | None = amount(
+        None, "Sets the rate of reanalysis directly.", at_most=1_000_000
+    )
 
 
 @dataclass(frozen=True)
 class SupportSettings:
     range: tuple[float, float] | None = key(
-        None, "Lowest and highest value, in the environment's units; null: from the data."
+        None,
+        "Lowest and highest value, in the environment's units; null: from the data.",
+        at_least=-LARGEST,
+        at_most=LARGEST,
     )
-    bins: int = key(51, "Number of points.", at_least=2)
+    bins: int = key(51, "Number of points.", at_least=2, at_most=MOST_BINS)
     transformed: bool = key(
         AUTO,
         "`range` is given after h, and `scale` replaces `bins`. "
@@ -243,56 +284,75 @@ class ModelSettings:
     reward_support: SupportSettings
     value_support: SupportSettings
     reward_scale: float | None = key(
-        None, "Rewards are multiplied by it for learning; null: from the data.", above=0
+        None,
+        "Rewards are multiplied by it for learning; null: from the data.",
+        above=0,
+        at_most=LARGEST,
     )
     value_prefix: bool = key(AUTO, "Predict reward sums with an LSTM. `auto`: on with images.")
-    lstm_hidden_size: int = count(64, "Units of that LSTM.")
-    lstm_horizon_len: int = count(5, "Steps between its resets.")
-    num_blocks: int = amount(0, "Residual blocks in the representation and in the dynamics.")
+    lstm_hidden_size: int = count(64, "Units of that LSTM.", at_most=WIDEST)
+    lstm_horizon_len: int = count(5, "Steps between its resets.", at_most=1_000_000)
+    num_blocks: int = amount(
+        0, "Residual blocks in the representation and in the dynamics.", at_most=MOST_STEPS
+    )
     init_zero: bool = key(True, "The last layer of each head starts at zero.")
     projector: bool = key(False, "Consistency goes through a projector and a predictor.")
     decoder: bool = key(False, "Each latent must also tell the vector that was observed there.")
     periodic: bool = key(
         False, "The network also gets the sine and cosine of each number in an observed vector."
     )
-    min_std: float = key(0.1, "Floor of a continuous policy's spread.", above=0)
-    policy_action_num: int = count(AUTO, "Root candidates drawn from the policy.")
-    random_action_num: int = amount(AUTO, "Root candidates drawn with a wider spread.")
-    hidden_shape: int = count(64, "Size of a vector latent.")
-    rep_net_shape: int = count(128, "Inner width of the representation.")
-    dyn_shape: int = count(128, "Inner width of the dynamics.")
-    act_embed_shape: int = count(16, "Size of the action embedding.")
-    rew_net_shape: tuple[int, ...] = count((128,), "Hidden layers of the reward head.")
-    val_net_shape: tuple[int, ...] = count((128,), "Hidden layers of the value head.")
-    pi_net_shape: tuple[int, ...] = count((128,), "Hidden layers of the policy head.")
-    proj_hid_shape: int = count(512, "Inner width of a vector latent's projector.")
-    proj_shape: int = count(128, "Its output size.")
-    pred_hid_shape: int = count(512, "Inner width of a vector latent's predictor.")
-    pred_shape: int = count(128, "Its output size; must equal `proj_shape`.")
+    min_std: float = key(0.1, "Floor of a continuous policy's spread.", above=0, at_most=LARGEST)
+    policy_action_num: int = count(AUTO, "Root candidates drawn from the policy.", at_most=WIDEST)
+    random_action_num: int = amount(
+        AUTO, "Root candidates drawn with a wider spread.", at_most=WIDEST
+    )
+    hidden_shape: int = count(64, "Size of a vector latent.", at_most=WIDEST)
+    rep_net_shape: int = count(128, "Inner width of the representation.", at_most=WIDEST)
+    dyn_shape: int = count(128, "Inner width of the dynamics.", at_most=WIDEST)
+    act_embed_shape: int = count(16, "Size of the action embedding.", at_most=WIDEST)
+    rew_net_shape: tuple[int, ...] = count(
+        (128,), "Hidden layers of the reward head.", at_most=WIDEST
+    )
+    val_net_shape: tuple[int, ...] = count(
+        (128,), "Hidden layers of the value head.", at_most=WIDEST
+    )
+    pi_net_shape: tuple[int, ...] = count(
+        (128,), "Hidden layers of the policy head.", at_most=WIDEST
+    )
+    proj_hid_shape: int = count(512, "Inner width of a vector latent's projector.", at_most=WIDEST)
+    proj_shape: int = count(128, "Its output size.", at_most=WIDEST)
+    pred_hid_shape: int = count(512, "Inner width of a vector latent's predictor.", at_most=WIDEST)
+    pred_shape: int = count(128, "Its output size; must equal `proj_shape`.", at_most=WIDEST)
     use_bn: bool = key(False, "Batch norm in the heads of a vector latent.")
-    num_channels: int = key(32, "Channels of the convolutions.", at_least=2)
-    reduced_channels: int = count(16, "Channels into each head of a spatial latent.")
+    num_channels: int = key(32, "Channels of the convolutions.", at_least=2, at_most=8192)
+    reduced_channels: int = count(16, "Channels into each head of a spatial latent.", at_most=8192)
     fc_layers: tuple[int, ...] = count(
-        (32,), "Hidden layers of those heads; doubled for a continuous policy."
+        (32,), "Hidden layers of those heads; doubled for a continuous policy.", at_most=WIDEST
     )
     down_sample: bool = key(True, "A spatial latent is 16 times smaller than the frame each way.")
-    action_embedding_dim: int = count(16, "Planes of the action in spatial dynamics.")
+    action_embedding_dim: int = count(16, "Planes of the action in spatial dynamics.", at_most=8192)
     projection_layers: tuple[int, int] = count(
-        (1024, 1024), "Inner and output width of a spatial latent's projector."
+        (1024, 1024), "Inner and output width of a spatial latent's projector.", at_most=WIDEST
     )
-    projection_head_layers: tuple[int, int] = count((256, 1024), "The same for its predictor.")
+    projection_head_layers: tuple[int, int] = count(
+        (256, 1024), "The same for its predictor.", at_most=WIDEST
+    )
 
 
 @dataclass(frozen=True)
 class ActorSettings:
-    data_worker: int = count(1, "Data workers.")
-    batch_worker: int = count(1, "Reanalyze workers; no more start than the cores can serve.")
+    data_worker: int = count(1, "Data workers.", at_most=4096)
+    batch_worker: int = count(
+        1, "Reanalyze workers; no more start than the cores can serve.", at_most=4096
+    )
 
 
 @dataclass(frozen=True)
 class DdpSettings:
-    world_size: int = count(1, "Trainer ranks spawned with `torch.multiprocessing`.")
-    training_size: int = count(1, "Above 1: this many times `world_size` ranks, all Ray actors.")
+    world_size: int = count(1, "Trainer ranks spawned with `torch.multiprocessing`.", at_most=1024)
+    training_size: int = count(
+        1, "Above 1: this many times `world_size` ranks, all Ray actors.", at_most=1024
+    )
     address: str | None = key(None, "`host` or `host:port` of rank 0, where the ranks meet.")
 
     @property
@@ -329,11 +389,13 @@ class LogSettings:
 
 @dataclass(frozen=True)
 class EvalSettings:
-    n_episodes: int = count(10, "Episodes of the final evaluation and of `mode=eval`.")
+    n_episodes: int = count(
+        10, "Episodes of the final evaluation and of `mode=eval`.", at_most=1_000_000
+    )
     max_episode_steps: int = count(
         AUTO,
         "Transitions after which an evaluation episode is cut off. "
-        "`auto`: the environment's own limit, else `env.max_episode_steps`, else 1,000.",
+        "`auto`: the environment's own limit, else `env.max_episode_steps`, else 27,000.",
     )
     model_path: str | None = key(None, "Run folder or agent file for `mode=eval`.")
     save_path: str | None = key(None, "Where `mode=eval` writes; null: `eval/` beside the agent.")
@@ -384,7 +446,9 @@ class Config:
         "workers also take the other GPUs. "
         "`auto`: `cuda:0` if there is one and the network is large.",
     )
-    threads: int = count(AUTO, "Torch threads of each trainer rank. `auto`: by cores and network.")
+    threads: int = count(
+        AUTO, "Torch threads of each trainer rank. `auto`: by cores and network.", at_most=1024
+    )
     fused: bool = key(
         True,
         "Compute the network with NumPy and Numba in place of torch, where that can be done; "

@@ -48,7 +48,11 @@ def describe(key: Key) -> str:
     """What the key takes, in words."""
     words = _describe_type(base_type(key))
     bounds = {"at least": key.at_least, "above": key.above, "at most": key.at_most}
-    if limits := [f"{word} {bound:g}" for word, bound in bounds.items() if bound is not None]:
+    if limits := [
+        f"{word} {bound:{',' if isinstance(bound, int) else 'g'}}"
+        for word, bound in bounds.items()
+        if bound is not None
+    ]:
         words += f" ({', '.join(limits)})"
     return words + ", or null" * _is_optional(key) + ", or auto" * key.auto
 

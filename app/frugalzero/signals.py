@@ -1,4 +1,4 @@
-"""The first SIGINT or SIGTERM asks the run to save and stop. A second ends it at once."""
+"""The first SIGINT, SIGTERM or SIGHUP asks the run to save and stop. A second ends it at once."""
 
 import signal
 import threading
@@ -11,6 +11,12 @@ from frugalzero.errors import Interrupted
 _ECHO_SECONDS = 0.5  # a launcher may pass on a signal that the whole process group got anyway
 
 
+def stopping_signals() -> list[signal.Signals]:
+    """Under `nohup`, a closed terminal is to stop nothing."""
+    hang_up = [] if signal.getsignal(signal.SIGHUP) == signal.SIG_IGN else [signal.SIGHUP]
+    return [signal.SIGINT, signal.SIGTERM, *hang_up]
+
+
 class Signals:
     def __init__(self, urgent: Callable[[], bool]) -> None:
         self.received: int | None = None
@@ -20,7 +26,7 @@ class Signals:
 
     def __enter__(self) -> Self:
         if threading.current_thread() is threading.main_thread():
-            for number in (signal.SIGINT, signal.SIGTERM):
+            for number in stopping_signals():
                 self._before[number] = signal.signal(number, self._handle)
         return self
 
@@ -31,5 +37,7 @@ class Signals:
     def _handle(self, number: int, _: object) -> None:
         if self.received is None:
             self.received, self._at = number, time.monotonic()
+        elif number == signal.SIGHUP:
+            return  # a terminal and its shell each send one, and nobody is there to be impatient
         elif time.monotonic() - self._at > _ECHO_SECONDS and self._urgent():
             raise Interrupted("Stopped at once, without a new checkpoint.", self.received)
