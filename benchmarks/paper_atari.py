@@ -10,10 +10,9 @@ import numpy as np
 from benchmarks.timing import Figure, rates
 from benchmarks.update import EAGER, updating
 from benchmarks.workloads import PONG
-from frugalzero.model.network import Network
 from frugalzero.replay.synthetic import observations
 from frugalzero.runtime.compute import computing
-from frugalzero.search.planner import Planner
+from frugalzero.search.planner import training_planner
 from frugalzero.settings.resolve import resolve
 
 PAPER = {"agent_name": "atari_agent"}
@@ -21,7 +20,7 @@ PAPER = {"agent_name": "atari_agent"}
 
 def measure() -> Iterator[Figure]:
     config, rng = resolve(PAPER, PONG), np.random.default_rng(0)
-    planner = Planner(Network(config, PONG).to(config.device), config)
+    planner = training_planner(config, PONG, config.device)
     stacks = observations(PONG, (256, 4), rng)
     (plans,) = rates(lambda: planner.plan(stacks, None, rng, explore=True), repeats=3)
     yield Figure("paper_atari_searches_per_second", 256 * plans, "", config.device)

@@ -10,7 +10,9 @@ from torch.utils.flop_counter import FlopCounterMode
 
 from benchmarks.timing import Figure, rates
 from benchmarks.workloads import CARTPOLE, PONG, SMALL_PONG, WALKER, WALKER_PIXELS, preset
+from frugalzero.learning.capture import WARM_UP
 from frugalzero.learning.learner import Learner
+from frugalzero.replay.pool import FramePool
 from frugalzero.replay.synthetic import filled_replay
 from frugalzero.settings.resolve import resolve
 from frugalzero.spec import Spec
@@ -27,8 +29,18 @@ TARGETED = ("dmc_state", "atari_cpu")
 
 def updating(values: dict[str, Any], spec: Spec) -> Callable[[], object]:
     config = resolve(values | {"data.buffer_size": 1000}, spec)
-    batch = filled_replay(config, spec).sample(config.train.batch_size)
-    return partial(Learner(config, spec, config.device).update, batch)
+    replay, learner = filled_replay(config, spec), Learner(config, spec, config.device)
+    if config.device == "cpu":
+        return partial(learner.update, replay.sample(config.train.batch_size))
+    pool = FramePool("trainer", spec, 2000, config.device)
+
+    def update() -> object:
+        batch = replay.sample(config.train.batch_size, 0, pool.reader)
+        return learner.update(batch._replace(frames=pool.gather(batch.frames)))
+
+    for _ in range(WARM_UP + 1):
+        update()
+    return update
 
 
 def _products() -> list[Callable[[], object]]:

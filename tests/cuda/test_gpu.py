@@ -1,12 +1,16 @@
 """With only torch, NumPy, Numba and pytest: `PYTHONPATH=app pytest --noconftest tests/cuda`."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import torch
 from updates import FAMILIES, compiled, on_two_ranks, play, workload
 
+from frugalzero.learning.learner import Learner
 from frugalzero.model.network import Network
 from frugalzero.replay.synthetic import observations
+from frugalzero.runtime.comparison import compare
 from frugalzero.search.planner import Planner
 
 pytestmark = [
@@ -50,11 +54,32 @@ def test_new_ranks_go_on_bit_for_bit(tmp_path, deterministic):
 
 
 @every_family
-def test_the_compiled_mixed_precision_update_follows_the_cpus(family):
-    config, spec, batches = workload(family, **{"optimizer.lr": 1e-4})
-    on_cpu, _ = play(config, spec, batches)
-    on_gpu, _ = play(compiled(config, "bfloat16"), spec, batches, device="cuda")
-    assert np.array(on_gpu)[:, 0] == pytest.approx(np.array(on_cpu)[:, 0], abs=0.5)
+def test_the_plain_update_follows_the_cpus(family):
+    config, spec, batches = workload(family, **{"optimizer.lr": 1e-4, "model.init_zero": False})
+    on_cpu, on_gpu = (play(config, spec, batches, device=device)[0] for device in ("cpu", "cuda"))
+    np.testing.assert_allclose(np.array(on_gpu)[:, :5], np.array(on_cpu)[:, :5], atol=0.02)
+
+
+@every_family
+def test_the_fast_path_passes_its_check(family):
+    config, spec, _ = workload(family)
+    torch.compiler.reset()
+    assert compare(replace(compiled(config, "bfloat16"), device="cuda"), spec) > 0
+
+
+@every_family
+def test_a_captured_update_never_waits_for_the_device(family):
+    config, spec, batches = workload(family)
+    torch.compiler.reset()
+    learner = Learner(compiled(config, "bfloat16"), spec, "cuda")
+    for batch in batches[:4]:
+        learner.update(batch)
+    torch.cuda.set_sync_debug_mode("error")
+    try:
+        step = learner.update(batches[4])
+    finally:
+        torch.cuda.set_sync_debug_mode("default")
+    assert step.metrics.isfinite().all()
 
 
 @every_family
