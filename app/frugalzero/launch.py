@@ -9,6 +9,7 @@ import shutil
 import sys
 import traceback
 from collections.abc import Callable, Sequence
+from itertools import takewhile
 from pathlib import Path
 
 import hydra
@@ -116,8 +117,10 @@ def _sweep(overrides: dict[str, str], hydras: list[str], optimizing: bool) -> No
         with state.supervising():
             _run_hydra(arguments, lambda: _run_sweep_job(fixed, state, optimizing))
             if save_path and (results := scratch / _OPTUNA_RESULTS).exists():
-                Path(save_path).mkdir(parents=True, exist_ok=True)
-                shutil.copy(results, save_path)
+                # Above the first part that names a setting, and so differs from job to job.
+                common = Path(*takewhile(lambda part: "${" not in part, Path(save_path).parts))
+                common.mkdir(parents=True, exist_ok=True)
+                shutil.copy(results, common)
 
 
 def _run_sweep_job(fixed: list[str], state: SweepState, optimizing: bool) -> float | None:

@@ -6,6 +6,7 @@ from statistics import fmean, pstdev
 from frugalzero.envs.probe import probe
 from frugalzero.errors import Refused, RunFailed
 from frugalzero.jobs.fitting import check_spaces, check_unchanged, over_stored
+from frugalzero.jobs.sizing import check_search_memory
 from frugalzero.outputs import agent_file
 from frugalzero.outputs.diagnosis import cut_off_note
 from frugalzero.outputs.folder import write_whole
@@ -36,6 +37,7 @@ def evaluation_job(given: Given, job_number: int | None) -> float:
     check_spaces(found.codec, stored.spaces, stored.path)
     config = resolve(values, found.codec.spec, found.episode_limit)
     check_unchanged(config, stored.settings, ("agent_name", "model.", "env.n_stack"), stored.path)
+    check_search_memory(config, found.codec.spec)
     folder = stored.path.parent / "eval"
     if config.eval.save_path:
         folder = named_path("eval.save_path", config.eval.save_path, flatten(config))

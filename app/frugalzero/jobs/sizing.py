@@ -1,12 +1,11 @@
 """How many workers a run starts, and what it keeps in memory."""
 
 import math
-from collections.abc import Iterator
 from itertools import pairwise
 
 from frugalzero.errors import Refused
 from frugalzero.replay.frames import frame_bytes
-from frugalzero.roles.setup import Setup, target_bytes
+from frugalzero.roles.setup import MOST_AT_ONCE, Setup, target_bytes
 from frugalzero.settings import hardware
 from frugalzero.settings.families import FAMILIES
 from frugalzero.settings.schema import Config
@@ -86,42 +85,51 @@ def check_memory(config: Config, spec: Spec) -> None:
             f"{count * BYTES_IN_A_PROCESS / 1e9:.1f} GB, but there are {memory / 1e9:.1f} GB. "
             "Use data.storage=disk, a lower data.buffer_size or fewer actors.data_worker."
         )
-    for what, size, keys in _working_memory(config, spec):
-        if size > memory:
-            raise Refused(
-                f"{what} would take at least {size / 1e9:,.0f} GB, but there are "
-                f"{memory / 1e9:.1f} GB. Lower one of {keys}."
-            )
+    latent, widths, sizes = _shapes(config, spec)
+    model, data = config.model, config.data
+    weights = sum(before * after for before, after in pairwise(widths))
+    weights += 4 * model.lstm_hidden_size**2 * model.value_prefix
+    # With the gradient, the momentum and the target's copy.
+    _require_room("The network", 16 * weights, f"{sizes}, model.lstm_hidden_size")
+
+    rows = config.train.batch_size * (config.rl.unroll_steps + 1) // config.ddp.ranks
+    each = frame_bytes(spec) + 4 * (latent + sum(widths) + model.value_support.size)
+    _require_room("An update", rows * each, f"train.batch_size, rl.unroll_steps, {sizes}")
+
+    reanalyzed = min(config.train.mini_batch_size, config.capacity // 8) * bool(reanalyzers(config))
+    check_search_memory(config, spec, max(data.num_envs, reanalyzed))
+
+    here = 1 if config.ray.address else config.actors.data_worker
+    each = _BYTES_IN_AN_ENV_PROCESS if data.env_processes else _BYTES_IN_AN_ENV
+    size = here * data.num_envs * each
+    _require_room("The environments", size, "data.num_envs, actors.data_worker")
 
 
-def _working_memory(config: Config, spec: Spec) -> Iterator[tuple[str, int, str]]:
-    """Sizes within their limits can still multiply beyond any machine. These are lower bounds."""
-    model, mcts, data = config.model, config.mcts, config.data
+def check_search_memory(config: Config, spec: Spec, roots_in_training: int = 0) -> None:
+    evaluated = min(config.eval.n_episodes, MOST_AT_ONCE) * config.mcts.eval_factor
+    nodes = max(roots_in_training, evaluated) * config.mcts.num_simulations
+    keys = "mcts.num_simulations, mcts.eval_factor, data.num_envs, train.mini_batch_size"
+    _require_room("A search", nodes * (2 * _shapes(config, spec)[0] + 64), keys)
+
+
+def _shapes(config: Config, spec: Spec) -> tuple[int, list[int], str]:
+    """A latent's size, the widths of some layers in a row, and the keys that set them."""
+    model = config.model
     if FAMILIES[config.agent_name].network == "pixel":
         _, height, width = spec.parts[0].shape
         latent = model.num_channels * max(1, height * width // (256 if model.down_sample else 1))
         widths = [model.num_channels * 3] * 2 * (model.num_blocks + 1)  # a kernel is 3 by 3
-        sizes = "model.num_channels, model.num_blocks"
-    else:
-        latent = model.hidden_shape
-        widths = [model.rep_net_shape, latent, *[model.dyn_shape, latent] * (model.num_blocks + 1)]
-        widths += model.val_net_shape
-        sizes = "model.hidden_shape, model.*_shape, model.num_blocks"
-    weights = sum(before * after for before, after in pairwise(widths))
-    weights += 4 * model.lstm_hidden_size**2 * model.value_prefix
-    # With the gradient, the momentum and the target's copy.
-    yield "The network", 16 * weights, f"{sizes}, model.lstm_hidden_size"
+        return latent, widths, "model.num_channels, model.num_blocks"
+    latent = model.hidden_shape
+    widths = [model.rep_net_shape, latent, *[model.dyn_shape, latent] * (model.num_blocks + 1)]
+    keys = "model.hidden_shape, model.*_shape, model.num_blocks"
+    return latent, [*widths, *model.val_net_shape], keys
 
-    rows = config.train.batch_size * (config.rl.unroll_steps + 1) // config.ddp.ranks
-    each = frame_bytes(spec) + 4 * (latent + sum(widths) + model.value_support.size)
-    yield "An update", rows * each, f"train.batch_size, rl.unroll_steps, {sizes}"
 
-    evaluated = min(config.eval.n_episodes, 32) * mcts.eval_factor
-    reanalyzed = min(config.train.mini_batch_size, config.capacity // 8) * bool(reanalyzers(config))
-    nodes = max(data.num_envs, evaluated, reanalyzed) * mcts.num_simulations
-    keys = "mcts.num_simulations, mcts.eval_factor, data.num_envs, train.mini_batch_size"
-    yield "A search", nodes * (2 * latent + 64), keys
-
-    here = 1 if config.ray.address else config.actors.data_worker
-    each = _BYTES_IN_AN_ENV_PROCESS if data.env_processes else _BYTES_IN_AN_ENV
-    yield "The environments", here * data.num_envs * each, "data.num_envs, actors.data_worker"
+def _require_room(what: str, least: int, keys: str) -> None:
+    """Sizes within their limits can still multiply beyond any machine."""
+    if least > (memory := hardware.memory()):
+        raise Refused(
+            f"{what} would take at least {least / 1e9:,.0f} GB, but there are "
+            f"{memory / 1e9:.1f} GB. Lower one of {keys}."
+        )

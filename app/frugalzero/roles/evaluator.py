@@ -8,12 +8,11 @@ from frugalzero.model.network import Network
 from frugalzero.outputs.video import Recorder, annotate
 from frugalzero.roles.episode import FrameStack, batched, evaluation_noise
 from frugalzero.roles.messages import Evaluate, Evaluated
+from frugalzero.roles.setup import MOST_AT_ONCE
 from frugalzero.search.planner import Planner
 from frugalzero.seeds import seed_for
 from frugalzero.settings.schema import Config
 from frugalzero.spec import Spec
-
-MOST_AT_ONCE = 32
 
 
 class Evaluator:

@@ -7,6 +7,7 @@ from frugalzero.replay.frames import frame_bytes
 from frugalzero.settings.schema import Config
 from frugalzero.spec import Spec
 
+MOST_AT_ONCE = 32  # episodes of an evaluation
 _BYTES_IN_A_FETCH = 8_000_000
 _MOST_UPDATES_IN_A_GRANT = 20
 # A GPU idles between grants. But until its pool has filled, a fetch is as large as a streamed one.
