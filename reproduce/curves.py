@@ -69,7 +69,7 @@ def scored(curves: Path) -> Runs:
 
 def read(curves: Path, job: Job) -> Run:
     frames, seconds, scores = columns(curves, job, ("frames", "wall_seconds", "score"))
-    suite = "Atari" if job.study == "atari" else "DMC"
+    suite = "Atari" if job.study.startswith("atari") else "DMC"
     return Run(
         name=job.name,
         settings={"env.env": suite, "env.game": job.game, "study": job.study, "tag": job.study},

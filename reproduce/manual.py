@@ -19,7 +19,8 @@ def update(page: Path, kept: Path) -> None:
     tables = {
         "control": _control(runs),
         "max_age": _ages(runs),
-        "atari": _atari(runs),
+        "atari": _atari(runs, [plan.atari(game, seed) for game, seed in sorted(plan.ATARI)]),
+        "atari_small": _atari(runs, [plan.SMALL]),
         "paper": _paper(runs),
         "fits": _fits(kept),
     }
@@ -76,12 +77,13 @@ def _ages(runs: Runs) -> list[list[str]]:
     ]
 
 
-def _atari(runs: Runs) -> list[list[str]]:
+def _atari(runs: Runs, jobs: Iterable[plan.Job]) -> list[list[str]]:
     rows = [["Game", "Seed", "Score", "Minutes", "Random", "Human"]]
-    for game, seed in sorted(plan.ATARI):
-        run = runs.get(plan.atari(game, seed))
+    for job in jobs:
+        run = runs.get(job)
         made = [f"{run.final_score:.1f}", _shown(run.wall_seconds / 60)] if run else [MISSING] * 2
-        rows.append([game, str(seed), *made, *(f"{score:g}" for score in atari_baselines(game))])
+        baselines = (f"{score:g}" for score in atari_baselines(job.game))
+        rows.append([job.game, str(job.seed), *made, *baselines])
     return rows
 
 

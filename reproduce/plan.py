@@ -52,6 +52,7 @@ def atari(game: str, seed: int) -> Job:
     return Job("atari", game, seed, ("exp_config=atari_cpu",))
 
 
+SMALL = Job("atari_small", "Boxing", 0, ("exp_config=atari_small",))
 # The first 20,000 transitions of the paper's run: no offline steps, and its warm-up of the rate.
 PAPER = Job(
     "paper",
@@ -102,6 +103,7 @@ JOBS = (
     *(control(game, seed) for seed in SEEDS for game in CONTROL_TASKS),
     *(aged(game, age) for game in AGE_TASKS for age in AGES),
     *(atari(game, seed) for game, seed in ATARI),
+    SMALL,
     PAPER,
     *FITS,
 )
