@@ -17,6 +17,8 @@ examples:
   %(prog)s -m exp_config=cartpole env.base_seed=0,1  a sweep
   %(prog)s resume=RUN                                carry on a run
   %(prog)s mode=eval eval.model_path=RUN             score an agent, and record it
+  %(prog)s mode=export eval.model_path=RUN           its policy as ONNX
+  %(prog)s data.dataset=ID data.total_transitions=0  learn from a log alone
   %(prog)s exp_config=atari mode=check               its path, pace and memory here
   %(prog)s mode=report report.runs=FOLDER            curves and a table of many runs
 

@@ -12,6 +12,7 @@ from frugalzero.errors import BadData, Refused
 from frugalzero.spec import Array
 
 MAX_ACTIONS = 4096
+_ROUNDING = 1e-4  # of an action's range
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,12 @@ class Choices:
             return self.starts[0] + index
         values = np.add(np.unravel_index(index, self.sizes), self.starts)
         return values.astype(self.dtype).reshape(self.shape)
+
+    def encode(self, action: Any) -> int:
+        values = _numbers(action, self.shape) - self.starts
+        if not ((values == np.rint(values)) & (values >= 0) & (values < self.sizes)).all():
+            raise BadData(f"the action is {action}, which its space lacks")
+        return int(np.ravel_multi_index(tuple(values.astype(np.int64)), self.sizes))
 
     def mask(self, given: Any) -> Array:
         """From a flag for each combination, or for each value of each dimension."""
@@ -78,6 +85,25 @@ class Ranges:
         if not self.dtype.startswith("float"):
             values = np.rint(values)
         return values.astype(self.dtype).reshape(self.shape)
+
+    def encode(self, action: Any) -> Array:
+        low, high = self._bounds
+        share = (_numbers(action, self.shape) - low) / np.where(high > low, high - low, 1)
+        if np.abs(share - 0.5).max() > 0.5 + _ROUNDING:
+            raise BadData(
+                f"the action is {action}, outside its space's bounds. If the environment "
+                "clipped it, log the clipped one"
+            )
+        return np.asarray(2 * share - 1, np.float32)
+
+
+def _numbers(action: Any, shape: tuple[int, ...]) -> Array:
+    values = np.asarray(action)
+    if values.dtype.kind not in "biuf" or values.size != math.prod(shape):
+        raise BadData(f"the action is {action!r}, but its space has numbers of shape {shape}")
+    if not np.isfinite(values).all():
+        raise BadData("the action holds NaN or infinity")
+    return values.ravel().astype(np.float64)
 
 
 def actions_of(space: spaces.Space[Any]) -> Choices | Ranges:

@@ -43,8 +43,8 @@ class Leaf:
             return (self.shape[2], *self.shape[:2])
         return (1, *self.shape)[-3:]
 
-    def read(self, raw: Any) -> Array:
-        """A fresh array of `model_shape`."""
+    def find(self, raw: Any) -> Array:
+        """Its own array within an observation, or within a batch of them."""
         try:
             for key in self.path:
                 raw = raw[key]
@@ -53,6 +53,11 @@ class Leaf:
             raise BadData(f"{self.label} is missing, or is not an array") from None
         if value.dtype.kind not in "biuf":
             raise BadData(f"{self.label} is a {type(raw).__name__}, where its space has numbers")
+        return value
+
+    def read(self, raw: Any) -> Array:
+        """A fresh array of `model_shape`."""
+        value = self.find(raw)
         if value.shape != self.shape and not value.size == math.prod(self.shape) == 1:
             raise BadData(f"{self.label} has shape {value.shape}, but its space has {self.shape}")
         if self.kind == "one_hot":
@@ -66,6 +71,15 @@ class Leaf:
         if not np.isfinite(value).all():
             raise BadData(f"{self.label} holds NaN or infinity, or is too large for float32")
         return value
+
+    def raw(self, arrays: Array) -> Array:
+        """[n, *shape] again, from what `read` gave, stacked."""
+        if self.kind == "one_hot":
+            blocks = np.split(arrays, np.cumsum(self.sizes)[:-1], 1)
+            arrays = np.stack([block.argmax(1) for block in blocks], 1) + self.starts
+        elif self.channels_last:
+            arrays = arrays.transpose(0, 2, 3, 1)
+        return arrays.reshape(len(arrays), *self.shape)
 
     def _one_hot(self, value: Array) -> Array:
         result = np.zeros(self.model_shape, np.float32)

@@ -88,7 +88,7 @@ class Player:
         if not isinstance(info, Mapping):
             raise BadData(f"info is {info!r}, not a dict")
         observation, mask = self.codec.observation(raw), self.codec.mask(raw, info)
-        score = _finite(reward)
+        score = finite_reward(reward)
         if mask is not None and not game_over and not mask.any():
             raise BadData("action_mask allows no action, but the episode has not ended")
         if self._episodic:
@@ -115,7 +115,7 @@ def _flag(name: str, value: Any) -> bool:
         raise BadData(f"{name} is {value!r}, not one true or false") from None
 
 
-def _finite(reward: Any) -> float:
+def finite_reward(reward: Any) -> float:
     try:
         number = as_number(reward)
     except (TypeError, ValueError):

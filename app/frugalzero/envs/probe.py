@@ -7,6 +7,8 @@ import sys
 import sysconfig
 import traceback
 from dataclasses import dataclass
+from functools import reduce
+from operator import getitem
 from pathlib import Path
 
 import numpy as np
@@ -39,6 +41,8 @@ class Probe:
     codec: Codec
     episode_limit: int | None  # the environment's own, in transitions
     user_code: tuple[str, ...]  # the files and package folders that another machine would need
+    masked: bool = False  # it gives an action mask
+    dtypes: tuple[str, ...] = ()  # that its space declares for each leaf
 
 
 def probe(settings: EnvSettings) -> Probe:
@@ -46,15 +50,19 @@ def probe(settings: EnvSettings) -> Probe:
     imported = set(sys.modules)
     try:
         with contextlib.closing(Player(settings, training=False, render=False)) as player:
-            _play(player, settings)
-            return Probe(player.codec, episode_limit(player.env), _user_code(settings, imported))
+            masked, space = _play(player, settings), player.env.observation_space
+            leaves = (reduce(getitem, leaf.path, space) for leaf in player.codec.leaves)  # type: ignore[arg-type]
+            dtypes = tuple(str(leaf.dtype) for leaf in leaves)
+            limit, code = episode_limit(player.env), _user_code(settings, imported)
+            return Probe(player.codec, limit, code, masked, dtypes)
     except JobError as error:
         raise Refused(str(error)) from None
     except (Exception, SystemExit) as error:
         raise Refused(f"{label(settings)}: {_describe(error, settings)}") from None
 
 
-def _play(player: Player, settings: EnvSettings) -> None:
+def _play(player: Player, settings: EnvSettings) -> bool:
+    """Returns whether it gave a mask."""
     spec, mask = player.codec.spec, player.reset(settings.base_seed).mask
     if mask is not None and settings.n_skip > 1:
         raise Refused(
@@ -62,7 +70,8 @@ def _play(player: Player, settings: EnvSettings) -> None:
             f"{label(settings)} may forbid by then. Use env.n_skip=1."
         )
     legal = 0 if mask is None else mask.argmax()
-    player.step(legal if spec.discrete else np.zeros(spec.action_size, np.float32))
+    step = player.step(legal if spec.discrete else np.zeros(spec.action_size, np.float32))
+    return mask is not None or step.mask is not None
 
 
 def _describe(error: BaseException, settings: EnvSettings) -> str:

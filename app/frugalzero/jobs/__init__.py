@@ -1,4 +1,4 @@
-"""What one job does: train, evaluate, check or report."""
+"""What one job does: train, evaluate, export, check or report."""
 
 from pathlib import Path
 
@@ -24,6 +24,11 @@ def run_job(given: Given, job_number: int | None) -> float | None:
         from frugalzero.jobs.evaluation import evaluation_job
 
         return evaluation_job(given, job_number)
+    if values["mode"] == "export":
+        from frugalzero.jobs.exporting import export_job
+
+        return export_job(given, job_number)
     from frugalzero.jobs.training import train_job
 
-    return float(train_job(given, job_number)["final_score"])
+    score: float | None = train_job(given, job_number)["final_score"]
+    return score

@@ -1,14 +1,15 @@
 """`mode=check`: the path that an experiment would take here, its pace, memory and duration."""
 
 import time
+from contextlib import ExitStack
 from datetime import timedelta
 from pathlib import Path
 from statistics import fmean
 
-from frugalzero.envs.probe import probe
 from frugalzero.errors import Refused, RunFailed
 from frugalzero.jobs import sizing
 from frugalzero.jobs.path import choose_path, describe_path
+from frugalzero.jobs.sources import survey
 from frugalzero.outputs.printing import say
 from frugalzero.roles.pacing import Pacing
 from frugalzero.roles.setup import Setup
@@ -16,15 +17,16 @@ from frugalzero.runtime.timing import Costs
 from frugalzero.runtime.trial import attempt
 from frugalzero.settings import hardware
 from frugalzero.settings.given import Given
-from frugalzero.settings.resolve import env_settings, resolve
+from frugalzero.settings.resolve import resolve
 
 
 def check_job(given: Given) -> None:
     if run := given.values.get("resume"):
         raise Refused(f"mode=check resumes nothing. To check a run: exp_config={run}/config.yaml")
-    found = probe(env_settings(given.values))
+    with ExitStack() as cleanup:
+        values, found, _ = survey(given.values, None, cleanup)
     spec = found.codec.spec
-    config = resolve(given.values, spec, found.episode_limit)
+    config = resolve(values, spec, found.episode_limit)
     sizing.check_memory(config, spec)
     machine = hardware.describe(config.device)
     shapes = ", ".join(f"{part.kind} {list(part.shape)}" for part in spec.parts)
@@ -35,7 +37,7 @@ def check_job(given: Given) -> None:
     _line("Versions", ", ".join(map(" ".join, hardware.versions().items())))
 
     setup = Setup(config, spec, "", Path(), time.time(), sizing.reanalyzers(config))
-    setup = choose_path(setup, given.values, lambda text: _line("Check", text))
+    setup = choose_path(setup, values, lambda text: _line("Check", text))
     if setup.config == config:
         _line("Check", "One update and one search agree with the plain path's.")
     _line("Path", describe_path(setup))
@@ -43,10 +45,11 @@ def check_job(given: Given) -> None:
         costs = attempt("frugalzero.runtime.timing:measure", setup.config, setup)
     except RunFailed as fault:
         raise RunFailed(f"The timing failed: {fault}.") from None
+    collection = "" if config.offline else f", {_rate(costs.transition)} transitions a second"
     _line(
         "Pace",
         f"{_rate(costs.update)} updates a second, {_rate(costs.search)} searches a second in "
-        f"reanalysis, {_rate(costs.transition)} transitions a second; each role alone",
+        f"reanalysis{collection}; each role alone",
     )
     _line("Memory", _memory(setup, costs))
     _line(
@@ -63,7 +66,8 @@ def expected_seconds(setup: Setup, costs: Costs) -> float:
     pacing = Pacing(config, setup.chunk, setup.reanalyzers)
 
     def searches_an_update(share: float) -> float:
-        pacing.done.transitions = round(pacing.warm_up + share * (pacing.budget - pacing.warm_up))
+        earning = pacing.warm_up + share * (config.earning_transitions - pacing.warm_up)
+        pacing.done.transitions = max(0, round(earning) - pacing.logged)
         return pacing.search_rate
 
     searches = pacing.online * fmean(searches_an_update(tenth / 10 + 0.05) for tenth in range(10))

@@ -5,49 +5,27 @@ from statistics import fmean, pstdev
 
 from frugalzero.envs.probe import probe
 from frugalzero.errors import Refused, RunFailed
-from frugalzero.jobs.fitting import check_spaces, check_unchanged, over_stored
-from frugalzero.jobs.sizing import check_search_memory
-from frugalzero.outputs import agent_file
+from frugalzero.jobs.stored import fit_agent, output_folder, read_agent
 from frugalzero.outputs.diagnosis import cut_off_note
 from frugalzero.outputs.folder import write_whole
-from frugalzero.outputs.paths import named_path
 from frugalzero.outputs.printing import say
 from frugalzero.roles.evaluator import Evaluator
 from frugalzero.roles.messages import Evaluate
 from frugalzero.runtime.compiling import telling_of_compiling
 from frugalzero.runtime.compute import computing
 from frugalzero.settings.given import Given
-from frugalzero.settings.resolve import HARDWARE_KEYS, env_settings, resolve
-from frugalzero.settings.schema import AUTO, flatten
-
-# How the agent was trained says nothing of how it is to be evaluated here.
-_AFRESH = dict.fromkeys(HARDWARE_KEYS, AUTO) | {
-    "ddp.world_size": 1,
-    "ddp.training_size": 1,
-    "eval.save_path": None,
-}
+from frugalzero.settings.resolve import env_settings
+from frugalzero.settings.schema import KEYS
 
 
 def evaluation_job(given: Given, job_number: int | None) -> float:
-    if not given.values.get("eval.model_path"):
-        raise Refused("mode=eval needs eval.model_path: a run folder or an agent file.")
-    stored = agent_file.read(given.values["eval.model_path"])
-    values = over_stored(stored.settings | _AFRESH, given)
+    stored, values = read_agent(given)
+    if given.values.get("eval.n_episodes") == 0:
+        raise Refused("eval.n_episodes=0 leaves mode=eval nothing to play.")
+    values["eval.n_episodes"] = values["eval.n_episodes"] or KEYS["eval.n_episodes"].default
     found = probe(env_settings(values))
-    check_spaces(found.codec, stored.spaces, stored.path)
-    config = resolve(values, found.codec.spec, found.episode_limit)
-    check_unchanged(config, stored.settings, ("agent_name", "model.", "env.n_stack"), stored.path)
-    check_search_memory(config, found.codec.spec)
-    folder = stored.path.parent / "eval"
-    if config.eval.save_path:
-        folder = named_path("eval.save_path", config.eval.save_path, flatten(config))
-    if job_number is not None:
-        folder /= str(job_number)
-    if config.eval.save_path:
-        try:
-            folder.mkdir(parents=True, exist_ok=True)
-        except OSError as error:
-            raise Refused(f"eval.save_path cannot be written: {error}") from None
+    config = fit_agent(stored, values, found)
+    folder = output_folder(config, stored, job_number)
 
     with computing(config.threads, config.device), telling_of_compiling(say):
         evaluator = Evaluator(config, found.codec.spec, config.device, lambda: None)

@@ -9,9 +9,10 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from frugalzero.envs.probe import Probe, probe
+from frugalzero.envs.probe import Probe
 from frugalzero.errors import Refused
 from frugalzero.jobs import claiming, fitting, sizing
+from frugalzero.jobs.sources import survey
 from frugalzero.outputs import checkpoints
 from frugalzero.outputs.agent_file import stored_settings
 from frugalzero.outputs.folder import (
@@ -28,7 +29,7 @@ from frugalzero.roles import ledger
 from frugalzero.roles.setup import Setup
 from frugalzero.settings.dumping import dump_config
 from frugalzero.settings.given import Given
-from frugalzero.settings.resolve import HARDWARE_KEYS, env_settings, resolve
+from frugalzero.settings.resolve import HARDWARE_KEYS, resolve
 from frugalzero.settings.schema import AUTO, Config, flatten
 
 _SECONDS_TO_CONNECT = 10
@@ -40,6 +41,7 @@ _FIXED = (
     "train.start_transitions",
     "train.target_lag",
     "train.load_model_path",
+    "data.dataset",
     *(f"env.{name}" for name in ("env", "game", "base_seed", "n_skip", "n_stack", "obs_shape")),
     *(f"env.{name}" for name in ("gray_scale", "image_based", "clip_reward", "episodic")),
     "env.profiles",
@@ -66,7 +68,7 @@ def prepare(
             values = fitting.over_stored(stored, given)
         if values.get("mode", "train") != "train":
             raise Refused(f"mode={values['mode']} does not train. Leave it out.")
-        found = probe(env_settings(values))
+        values, found, log = survey(values, checkpoint, cleanup)
         if values.get("train.load_model_path") and not checkpoint:
             values = fitting.with_its_supports(values)
         config = resolve(values, found.codec.spec, found.episode_limit)
@@ -100,7 +102,7 @@ def prepare(
         raise Refused(f"The run folder (save_path) cannot be written: {error}") from None
     spec, spaces = found.codec.spec, found.codec.to_json()
     setup = Setup(config, spec, spaces, folder, began, reanalyzers, checkpoint, found.user_code)
-    return Prepared(replace(setup, unproven=unproven), run_id, values)
+    return Prepared(replace(setup, log=log, unproven=unproven), run_id, values)
 
 
 def _check_resume(config: Config, found: Probe, checkpoint: Path) -> tuple[int, float]:
@@ -110,7 +112,7 @@ def _check_resume(config: Config, found: Probe, checkpoint: Path) -> tuple[int, 
     fitting.check_unchanged(config, before, _FIXED, run)
     fitting.check_spaces(found.codec, manifest["spaces"], run)
     done, books = ledger.standing(checkpoint)
-    stored = min(done.transitions, before["data.buffer_size"])
+    stored = config.data.logged_transitions + min(done.transitions, before["data.buffer_size"])
     for name, allowed, made, unit in (
         ("data.total_transitions", config.data.total_transitions, done.transitions, "transitions"),
         (

@@ -14,7 +14,7 @@ from frugalzero.jobs.path import choose_path, describe_path
 from frugalzero.jobs.preparing import Prepared, prepare
 from frugalzero.outputs import checkpoints, diagnosis
 from frugalzero.outputs.console import Console
-from frugalzero.outputs.folder import SUMMARY, Anchor, is_recorded, write_whole
+from frugalzero.outputs.folder import DATASET, SUMMARY, Anchor, is_recorded, write_whole
 from frugalzero.outputs.progress import Progress
 from frugalzero.outputs.wandb_log import WandbLog
 from frugalzero.roles.monitor import News
@@ -30,6 +30,8 @@ def train_job(given: Given, job_number: int | None) -> dict[str, Any]:
         notes.append(f"Ignored, since they do nothing here: {', '.join(given.ignored)}")
     with ExitStack() as cleanup:
         prepared = prepare(given, job_number, cleanup, notes.append)
+        if logged := prepared.setup.config.data.logged_transitions:
+            notes.append(f"With {logged:,} logged transitions, apart from the budget.")
         return _Run(prepared, cleanup).run(notes)
 
 
@@ -85,6 +87,15 @@ class _Run:
         if number := self.signals.received:
             raise Interrupted(f"Stopped by {signal.Signals(number).name}.", number)
 
+    def _save_dataset(self) -> None:
+        from frugalzero.datasets.saving import save_dataset
+
+        try:
+            save_dataset(self.folder.path)
+        except OSError as error:
+            raise RunFailed(f"{self.folder.name / DATASET} cannot be written: {error}.") from None
+        self.say(f"Minari dataset: {self.folder.name / DATASET}")
+
     def run(self, notes: list[str]) -> dict[str, Any]:
         config, error = self.setup.config, None
         with self.console:
@@ -100,12 +111,14 @@ class _Run:
                 # Imported only when used: the single process brings Numba with it.
                 runtime = "single" if config.ray.single_process else "launcher"
                 import_module(f"frugalzero.runtime.{runtime}").run(self.setup, self)
+                if self.news.finished and config.data.save_as_dataset:
+                    self._save_dataset()
             except JobError as caught:
                 error = caught
             finally:
                 self.running = False
         number = self.signals.received
-        if error is None and self.news.final_score is None:
+        if error is None and not self.news.finished:
             error = Interrupted(f"Stopped by {signal.Signals(number or 2).name}.", number or 2)
         summary = self._summary(error)
         untouched = not is_recorded(self.folder.path, self.setup.unproven) and bool(error)
@@ -140,6 +153,7 @@ class _Run:
         return {
             "status": ended if error else "finished",
             "transitions": progress.transitions,
+            "logged_transitions": self.setup.config.data.logged_transitions,
             "frames": progress.frames,
             "updates": progress.updates,
             "wall_seconds": round(time.time() - self.setup.started, 3),

@@ -71,10 +71,9 @@ class Console:
         ):
             shown.popleft()
         status = self._status(shown[0], now)
-        counters = (
-            ("transitions", now.transitions, self._transitions),
-            ("updates", now.updates, self._updates),
-        )
+        counters = [("updates", now.updates, self._updates)]
+        if self._transitions:
+            counters.insert(0, ("transitions", now.transitions, self._transitions))
         if not self._live:
             counts = [f"{name} {done:,}/{total:,}" for name, done, total in counters]
             self.say(" | ".join([*counts, status]))

@@ -41,9 +41,14 @@ def cut_off_note(config: Config, episodes: int) -> str:
 
 
 def closing_lines(config: Config, summary: Mapping[str, Any], quoted_folder: str) -> list[str]:
+    outcome = "Finished without a final evaluation"
+    if summary["final_score"] is not None:
+        outcome = (
+            f"Final score {summary['final_score']:.5g} over {config.eval.n_episodes} episodes "
+            f"(best {summary['best_score']:.5g})"
+        )
     lines = [
-        f"Final score {summary['final_score']:.5g} over {config.eval.n_episodes} episodes "
-        f"(best {summary['best_score']:.5g}), after {summary['transitions']:,} transitions, "
+        f"{outcome}, after {summary['transitions']:,} transitions, "
         f"{summary['updates']:,} updates and {summary['wall_seconds']:,.0f} s."
         + cut_off_note(config, summary["cut_off"])
     ]
@@ -60,11 +65,12 @@ def closing_lines(config: Config, summary: Mapping[str, Any], quoted_folder: str
             f"The pace was set by {_ROLES[slowest]}. For more speed, {_REMEDIES[slowest]}.",
         ]
     more = 2 * config.data.total_transitions
-    longer = f"resume={quoted_folder} data.total_transitions={more}"
+    longer = f"resume={quoted_folder}" + f" data.total_transitions={more}" * bool(more)
     if config.train.stop_score is not None:
         longer += " train.stop_score=null"
-    if config.train.training_steps is not None:
-        longer += f" train.training_steps={2 * config.train.training_steps}"
+    if config.offline or config.train.training_steps is not None:
+        steps = 2 * config.online_updates or config.total_updates
+        longer += f" train.training_steps={steps}"
     return [
         *lines,
         f"To evaluate: {program()} mode=eval eval.model_path={quoted_folder}",

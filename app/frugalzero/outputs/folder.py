@@ -15,7 +15,11 @@ from frugalzero.errors import Refused
 
 CONFIG, IDENTITY, SUMMARY = "config.yaml", "checkpoints/run.json", "summary.json"
 METRICS, AGENT, BEST = "metrics.jsonl", "agent.safetensors", "best.safetensors"
-_REPLACED = (CONFIG, SUMMARY, METRICS, AGENT, BEST, "checkpoints", "recordings", "logs/roles.json")
+DATASET = "dataset-v0"  # Minari's ids end in a version
+_REPLACED = (
+    *(CONFIG, SUMMARY, METRICS, AGENT, BEST, DATASET),
+    *("checkpoints", "recordings", "logs/roles.json"),
+)
 
 
 class Anchor:

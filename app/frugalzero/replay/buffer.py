@@ -1,5 +1,6 @@
 """The prioritised replay, in which every transition carries its own search targets."""
 
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -7,7 +8,7 @@ import numpy as np
 
 from frugalzero.replay import windows
 from frugalzero.replay.frames import FrameStore
-from frugalzero.replay.records import Batch, Reader, Roots, Shipment, Targets, map_arrays
+from frugalzero.replay.records import Batch, Episode, Reader, Roots, Shipment, Targets, map_arrays
 from frugalzero.replay.trees import Tree
 from frugalzero.seeds import stream_for
 from frugalzero.settings.schema import Config
@@ -143,6 +144,26 @@ class Replay:
         """The observations after these transitions, and before those that open an episode."""
         return self.frames.read(ids % self.capacity), self.frames.read(self._first_rows(ids))
 
+    def episodes(self, since: int = 0) -> Iterator[Episode]:
+        """From this id on. One whose start has been overwritten begins with what is left."""
+        stored = np.arange(max(since, self.oldest), self.count)
+        previous, following = self.links["previous"], self.links["next"]
+        for at in stored[previous[stored % self.capacity] < self.oldest]:
+            slots = [at % self.capacity]
+            while (at := following[slots[-1]]) >= 0:
+                slots.append(at % self.capacity)
+            rows = slots
+            if previous[slots[0]] < 0:
+                rows = [self.links["first_row"][slots[0]], *slots]
+            if steps := rows[1:]:
+                yield Episode(
+                    self.frames.read(np.array(rows)),
+                    self.legal[steps] if self.spec.discrete else None,
+                    self.action[steps],
+                    self.links["reward"][steps],
+                    bool(self.links["terminated"][steps[-1]]),
+                )
+
     def prioritise(self, slots: Array, priorities: Any) -> None:
         settings = self.config.priority
         alpha = settings.priority_prob_alpha if settings.use_priority else 0
@@ -205,9 +226,18 @@ class Replay:
         """The states with the oldest targets. They go to the back of the queue at once."""
         slots = self.queue.pop_largest(count)
         self._enqueue(slots)
+        return self._roots(slots, reader)
+
+    def states(self, most: int) -> Roots:
+        """All that are in use, or so many of them at random."""
+        slots = np.flatnonzero(self.priority.leaves[: self.capacity])
+        return self._roots(self.rng.permutation(slots)[:most], None)
+
+    def _roots(self, slots: Array, reader: Reader | None) -> Roots:
         rows = np.empty((len(slots), self.config.env.n_stack), np.int64)
         windows.stack_rows(self.links, slots, self.config.env.n_stack, rows)
-        return Roots(self._ids(slots), self.frames.send(rows, reader), self.legal[slots])
+        stacks = self.frames.send(rows, reader)
+        return Roots(self._ids(slots), stacks, self.legal[slots], self.action[slots])
 
     def write_targets(self, ids: Array, targets: Targets, update: int) -> None:
         kept = self._in_use(ids)

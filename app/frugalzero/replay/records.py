@@ -34,6 +34,16 @@ class Shipment(NamedTuple):
     version: Array  # [n] the update at which the acting weights were published
 
 
+class Episode(NamedTuple):
+    """One whole episode of a log."""
+
+    observation: Observation  # [steps + 1, ...]
+    legal: Array | None  # [steps, actions]; None: all are
+    action: Array  # [steps], or [steps, action size]
+    reward: Array  # [steps]
+    terminated: bool  # or else truncated
+
+
 class Reader(NamedTuple):
     """A process that keeps the frames that it has been sent, in a pool on its device."""
 
@@ -78,6 +88,7 @@ class Roots(NamedTuple):
     ids: Array  # [n]
     stacks: Observation | Pooled  # [n, n_stack, ...]
     legal: Array  # [n, choices]
+    action: Array  # [n], or [n, action size]: what was done there
 
 
 Record = TypeVar("Record")

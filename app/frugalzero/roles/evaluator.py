@@ -9,10 +9,12 @@ from frugalzero.outputs.video import Recorder, annotate
 from frugalzero.roles.episode import FrameStack, batched, evaluation_noise
 from frugalzero.roles.messages import Evaluate, Evaluated
 from frugalzero.roles.setup import MOST_AT_ONCE
-from frugalzero.search.planner import Planner
+from frugalzero.search.planner import Plan, Planner
 from frugalzero.seeds import seed_for
 from frugalzero.settings.schema import Config
-from frugalzero.spec import Spec
+from frugalzero.spec import Array, Observation, Spec
+
+Actor = Callable[[Observation, Array | None], Array]  # from stacks and legal actions
 
 
 class Evaluator:
@@ -32,6 +34,12 @@ class Evaluator:
         with closing(self._open(config.eval.n_episodes, videos)) as envs:
             return self._evaluate(envs, config.eval.n_episodes, "final", videos)
 
+    def scores(self, label: str, policy: Actor | None = None) -> Evaluated:
+        """Of the search or of another policy. The label "final" gives the final episodes."""
+        episodes = self.config.eval.n_episodes
+        with closing(self._open(episodes, 0)) as envs:
+            return self._evaluate(envs, episodes, label, 0, policy)
+
     def close(self) -> None:
         if self._envs:
             self._envs.close()
@@ -48,7 +56,14 @@ class Evaluator:
             made=self.tick,
         )
 
-    def _evaluate(self, envs: EnvGroup, episodes: int, label: int | str, videos: int) -> Evaluated:
+    def _evaluate(
+        self,
+        envs: EnvGroup,
+        episodes: int,
+        label: int | str,
+        videos: int,
+        policy: Actor | None = None,
+    ) -> Evaluated:
         seeds = [seed_for(self.config.env.base_seed, "evaluate", label, n) for n in range(episodes)]
         scores: list[float] = []
         films: list[bytes] = []
@@ -56,14 +71,18 @@ class Evaluator:
         for start in range(0, episodes, MOST_AT_ONCE):
             together = seeds[start : start + MOST_AT_ONCE]
             recorders = {i: Recorder(envs.fps) for i in range(min(len(together), videos - start))}
-            played, unfinished = self._play(envs, together, recorders)
+            played, unfinished = self._play(envs, together, recorders, policy)
             scores, cut_off = scores + played, cut_off + unfinished
             films += [recorder.finish() for recorder in recorders.values()]
         why_no_video = envs.why_no_render if len(films) < videos else ""
         return Evaluated(scores, seeds, films, why_no_video, cut_off)
 
     def _play(
-        self, envs: EnvGroup, seeds: Sequence[int], recorders: dict[int, Recorder]
+        self,
+        envs: EnvGroup,
+        seeds: Sequence[int],
+        recorders: dict[int, Recorder],
+        policy: Actor | None,
     ) -> tuple[list[float], int]:
         """One episode for each seed, all to their ends, so that short ones count no more.
 
@@ -77,18 +96,14 @@ class Evaluator:
         scores, rng = [0.0] * len(seeds), evaluation_noise()
         for _ in range(self.config.eval.max_episode_steps):
             indices = list(playing)
-            plan = self.planner.plan(*batched(list(playing.values())), rng, explore=False)
-            for row, index in enumerate(indices):
-                if index not in recorders:
-                    continue
-                if (frame := envs.render(index)) is None:
-                    del recorders[index]
-                    continue
-                if self.config.eval.overlay:
-                    value, preference = plan.targets.value[row], plan.targets.policy[row]
-                    frame = annotate(frame, value, preference, self.planner.network.spec.discrete)
-                recorders[index].add(frame)
-            for index, step in zip(indices, envs.step(indices, plan.action), strict=True):
+            seen = batched(list(playing.values()))
+            if policy:
+                actions = policy(*seen)
+            else:
+                plan = self.planner.plan(*seen, rng, explore=False)
+                self._record(envs, indices, plan, recorders)
+                actions = plan.action
+            for index, step in zip(indices, envs.step(indices, actions), strict=True):
                 scores[index] += step.score
                 playing[index].push(step.observation, step.mask)
                 if step.game_over:
@@ -97,3 +112,17 @@ class Evaluator:
             if not playing:
                 break
         return scores, len(playing)
+
+    def _record(
+        self, envs: EnvGroup, indices: list[int], plan: Plan, recorders: dict[int, Recorder]
+    ) -> None:
+        for row, index in enumerate(indices):
+            if index not in recorders:
+                continue
+            if (frame := envs.render(index)) is None:
+                del recorders[index]
+                continue
+            if self.config.eval.overlay:
+                value, preference = plan.targets.value[row], plan.targets.policy[row]
+                frame = annotate(frame, value, preference, self.planner.network.spec.discrete)
+            recorders[index].add(frame)

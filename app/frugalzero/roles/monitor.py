@@ -24,6 +24,7 @@ class News:
     seconds: dict[str, float]  # so far: "training", "busy/<kind>", and the trainer's "held/<kind>"
     final_score: float | None
     cut_off: int = 0  # episodes of the final evaluation
+    finished: bool = False
     rows: list[tuple[int, dict[str, Any]]] = field(default_factory=list)  # with their line numbers
     notes: list[str] = field(default_factory=list)
     videos: list[Path] = field(default_factory=list)  # within the run folder
@@ -33,7 +34,7 @@ class Monitor:
     def __init__(self, setup: Setup, ledger: Ledger, folder: Path) -> None:
         self.setup, self.config, self.ledger, self.books = setup, setup.config, ledger, ledger.books
         self.final_score: float | None = None
-        self._cut_off = 0
+        self._cut_off, self.finished = 0, False
         self._folder, self._file = folder, MetricsFile(folder / METRICS)
         self._news = self._blank()
         self._warned: set[str] = set()
@@ -56,7 +57,9 @@ class Monitor:
         frames = done.transitions * self.config.env.n_skip
         scores = (self.books.latest_score, best.score if best else None)
         progress = Progress(done.transitions, frames, done.updates, self.wall_seconds, *scores)
-        return News(progress, dict(self.books.seconds), self.final_score, self._cut_off)
+        return News(
+            progress, dict(self.books.seconds), self.final_score, self._cut_off, self.finished
+        )
 
     def news(self) -> News:
         told, news, self._news = self._news, self._blank(), self._blank()

@@ -30,6 +30,8 @@ class Pacing:
         self.collecting: dict[int, int] = {}  # grants that are out, by worker
         self.searching: dict[int, int] = {}
         self.budget, self.warm_up = config.data.total_transitions, config.train.start_transitions
+        self.logged = config.earning_transitions - self.budget  # as if collected before the start
+        self._span = config.earning_transitions - self.warm_up
         self.online, self.total = config.online_updates, config.total_updates
         self.workers, envs = config.actors.data_worker, config.data.num_envs
         # All workers together take half of the lead, so the trainer works while they collect.
@@ -45,14 +47,14 @@ class Pacing:
     def allowed_updates(self) -> int:
         if self.done.transitions == self.budget:
             return self.total
-        past_warm_up = max(0, self.done.transitions - self.warm_up)
-        return self.online * past_warm_up // (self.budget - self.warm_up)
+        past_warm_up = max(0, self.logged + self.done.transitions - self.warm_up)
+        return self.online * past_warm_up // self._span
 
     def _most_data(self, updates: int) -> int:
         """The most transitions that allow no more than these updates."""
         if self.online == 0:
             return self.budget
-        return self.warm_up + ((updates + 1) * (self.budget - self.warm_up) - 1) // self.online
+        return self.warm_up - self.logged + ((updates + 1) * self._span - 1) // self.online
 
     @property
     def data_limit(self) -> int:
@@ -91,8 +93,9 @@ class Pacing:
 
     @property
     def _replay_size(self) -> int:
-        top = self.config.data.top_transitions or self.budget
-        return min(self.done.transitions, self.config.capacity, top)
+        data, capacity = self.config.data, self.config.capacity
+        stored = min(data.logged_transitions + self.done.transitions, capacity)
+        return min(stored, data.top_transitions or capacity)
 
     @property
     def search_rate(self) -> float:

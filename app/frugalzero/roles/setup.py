@@ -26,6 +26,7 @@ class Setup:
     checkpoint: Path | None = None  # to carry on from
     user_code: tuple[str, ...] = ()  # files that other machines need for the environment
     pool_rows: int = 0  # frames that a reader keeps on its device; 0: they are streamed
+    log: tuple[Path, ...] = ()  # the pieces of `data.dataset`, for a run that starts
     # The files that hold a resume's new settings. Nothing is written until those make an update.
     unproven: dict[str, bytes] = field(default_factory=dict)
 
@@ -35,7 +36,7 @@ class Setup:
         fitting = _BYTES_IN_A_FETCH // batch_bytes(self.config, self.spec)
         if self.pool_rows and self.config.device != "cpu":
             fitting = max(fitting, _FEWEST_POOLED)
-        fresh = self.config.online_updates // _FEWEST_FETCHES
+        fresh = fitting if self.config.offline else self.config.online_updates // _FEWEST_FETCHES
         return max(1, min(_MOST_UPDATES_IN_A_GRANT, fitting, fresh))
 
 

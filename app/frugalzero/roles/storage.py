@@ -6,6 +6,7 @@ from statistics import fmean
 
 import numpy as np
 
+from frugalzero.datasets import spool
 from frugalzero.errors import RunFailed
 from frugalzero.outputs import agent_file, checkpoints
 from frugalzero.outputs.folder import AGENT, BEST, Anchor, record, write_whole
@@ -33,6 +34,9 @@ class Storage:
             self.ledger, state = ledger.restore(setup.checkpoint, config)
         else:
             self.ledger = Ledger.new(setup.spec)
+            for shipment in spool.shipments(setup.log, config, setup.spec):
+                replay.add(shipment, 0)
+                self.ledger.statistics = self.ledger.statistics.including(shipment)
             if config.train.load_model_path:
                 weights = agent_file.read(config.train.load_model_path).weights
         self.pacing = Pacing(config, setup.chunk, setup.reanalyzers)
@@ -192,7 +196,9 @@ class Storage:
             checkpoint.files |= self.replay.save(checkpoint.path.relative_to(folder))
         self._write_agent(AGENT, self._agent)
         self._saved_at, self._save_due = time.monotonic(), False
-        self._sealed, self.over = self._ending, self.stopping
+        self._sealed = self._ending
+        self.monitor.finished = self._sealed and not self.config.eval.n_episodes
+        self.over = self.stopping or self.monitor.finished
 
     def _write_agent(self, name: str, arrays: m.Arrays) -> None:
         if not self._unproven:
@@ -252,6 +258,6 @@ class Storage:
         self.monitor.evaluated(snapshot, result, grant.final)
         stop_score = self.config.train.stop_score
         if grant.final:
-            self.over = True
+            self.over = self.monitor.finished = True
         elif stop_score is not None and score >= stop_score:
             weights["winner"] = snapshot

@@ -43,7 +43,9 @@ def differences(config: Config, spec: Spec) -> dict[str, float]:
         env=replace(config.env, base_seed=0),  # so that all seeds of a sweep take one path
         # Heads that start at zero give the same loss and values whatever comes before them.
         model=replace(config.model, init_zero=False),
-        data=replace(config.data, total_transitions=_TRANSITIONS, storage="memory"),
+        data=replace(
+            config.data, total_transitions=_TRANSITIONS, logged_transitions=0, storage="memory"
+        ),
         train=replace(config.train, batch_size=size, training_steps=1000),
     )
     expected, found = _results(plain(config), spec, 0), _results(config, spec, 2 * _TRANSITIONS)

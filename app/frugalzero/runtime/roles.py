@@ -19,10 +19,11 @@ class Role(Protocol):
 
 
 def worker_names(setup: Setup) -> list[Name]:
+    config = setup.config
     return [
-        *(Name("data", number) for number in range(setup.config.actors.data_worker)),
+        *(Name("data", n) for n in range(0 if config.offline else config.actors.data_worker)),
         *(Name("reanalyze", number) for number in range(setup.reanalyzers)),
-        Name("evaluator"),
+        *([Name("evaluator")] if config.evaluates else []),
     ]
 
 

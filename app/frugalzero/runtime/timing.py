@@ -35,9 +35,12 @@ class Costs(NamedTuple):
 
 def measure(config: Config, setup: Setup) -> Costs:
     spec, chunk, train = setup.spec, setup.chunk, config.train
+    collects = not config.offline
     config = replace(
         config,
-        data=replace(config.data, total_transitions=_TRANSITIONS, storage="memory"),
+        data=replace(
+            config.data, total_transitions=_TRANSITIONS, logged_transitions=0, storage="memory"
+        ),
         ddp=replace(config.ddp, world_size=1, training_size=1),
         train=replace(train, batch_size=train.batch_size // config.ddp.ranks),
     )
@@ -58,7 +61,7 @@ def measure(config: Config, setup: Setup) -> Costs:
     return Costs(
         seconds("trainer", warming, updates) / chunk,
         seconds("reanalyze", searches, searches) / searches.searches,
-        seconds("data", replace(steps, games={}), steps) / steps.transitions,
+        seconds("data", replace(steps, games={}), steps) / steps.transitions if collects else 0.0,
         1024 * resource.getrusage(resource.RUSAGE_SELF).ru_maxrss,
         0 if config.device == "cpu" else torch.cuda.max_memory_reserved(),
     )

@@ -13,11 +13,12 @@ from frugalzero.model import sampling
 from frugalzero.model.network import Network
 from frugalzero.replay.records import Targets
 from frugalzero.search.latents import FusedLatents, TorchLatents
-from frugalzero.search.tree import Expansion, Wave, gumbel_noise, search
+from frugalzero.search.tree import Expansion, Outcome, Wave, gumbel_noise, search
 from frugalzero.settings.schema import Config, MctsSettings
 from frugalzero.spec import Array, Observation, Spec
 
 CONTINUOUS_BRANCHING = 2
+_ALWAYS_SEARCHED = 1e4  # as Gumbel noise
 
 
 class Plan(NamedTuple):
@@ -42,11 +43,17 @@ class Planner:
     @torch.inference_mode()
     @np.errstate(all="ignore")  # weights that diverge are reported where they are trained
     def plan(
-        self, stacks: Observation, legal: Array | None, rng: np.random.Generator, explore: bool
+        self,
+        stacks: Observation,
+        legal: Array | None,
+        rng: np.random.Generator,
+        explore: bool,
+        logged: Array | None = None,
     ) -> Plan:
         """Search from `stacks`, each [roots, n_stack, ...].
 
         Without `explore` all roots share their samples, so an episode goes as it would alone.
+        With the `logged` actions, the policy's targets lead towards those and nowhere else.
         """
         config = self.config
         mcts = config.mcts if explore else _for_evaluation(config.mcts)
@@ -54,22 +61,32 @@ class Planner:
         if self.network.spec.discrete:
             logits = _masked(policy, legal)
             gumbel = gumbel_noise(rng, logits.shape) if explore else np.zeros(logits.shape)
+            if logged is not None:
+                gumbel[np.arange(len(logged)), logged] = _ALWAYS_SEARCHED
             found = search(self._expand_discrete, logits, value, gumbel, mcts, config.gamma)
             candidates = np.empty((*logits.shape, 0), np.float32)
             action = found.action
             overruled = found.policy.argmax(1) != logits.argmax(1)
+            if logged is not None:
+                found = _anchored(found, logits, logged)
         else:
 
             def noise(each: int) -> Array:
                 shape = (len(value) if explore else 1, each, self.network.spec.action_size)
                 return rng.standard_normal(shape, np.float32)
 
-            candidates = self._candidates(policy, noise(mcts.num_sampled_actions), explore)
+            if logged is None:
+                candidates = self._candidates(policy, noise(mcts.num_sampled_actions), explore)
+            else:
+                candidates = self._sample(policy[:, None], noise(mcts.num_sampled_actions))
+                candidates[:, 0] = logged.clip(-sampling.LIMIT, sampling.LIMIT)
             expand, equal = self._expand_sampled(candidates, noise), np.zeros(candidates.shape[:2])
             branching = CONTINUOUS_BRANCHING if mcts.inner_spread else 1  # or both are the mean
             found = search(expand, equal, value, equal, mcts, config.gamma, branching)
             action = candidates[np.arange(len(value)), found.action]
             overruled = found.action >= config.model.policy_action_num
+            if logged is not None:
+                found = _anchored(found, equal, np.zeros(len(logged), np.int64))
         raw_value = found.value / float(self.network.reward_scale)
         return Plan(action, Targets(found.policy, candidates, found.action, raw_value), overruled)
 
@@ -123,6 +140,21 @@ def training_planner(config: Config, spec: Spec, device: str) -> Planner:
     """For collection and reanalysis. Evaluation keeps float32, to act alike on every machine."""
     network = Network(config, spec).to(device)
     return Planner(network, config, config.train.precision == "bfloat16")
+
+
+def _anchored(found: Outcome, logits: Array, logged: Array) -> Outcome:
+    """The target is the prior, moved towards the logged choice as far as the search favours it.
+
+    So the policy settles on the log's actions, weighted by their worth. An action that only the
+    model likes gains nothing, since no experience would ever correct the model there.
+    """
+    prior = np.exp(logits - logits.max(1, keepdims=True))
+    prior /= prior.sum(1, keepdims=True)
+    is_logged = logged[:, None] == np.arange(logits.shape[1])
+    before, after = prior[is_logged][:, None], found.policy[is_logged][:, None]
+    share = np.nan_to_num(after / (before + after))
+    policy = (share * is_logged + (1 - share) * prior).astype(np.float32)
+    return found._replace(policy=policy, action=policy.argmax(1))
 
 
 def _for_evaluation(mcts: MctsSettings) -> MctsSettings:

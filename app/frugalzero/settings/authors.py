@@ -50,7 +50,6 @@ IGNORED: dict[str, Any] = {
     "train.use_IQL": False,
     "train.v_num": 1,
     "train.reanalyze_ratio": 1,
-    "data.save_as_dataset": False,
     "mcts.use_mppi": False,
     "mcts.use_gumbel": True,
     "mcts.mpc_horizon": 1,

@@ -23,9 +23,21 @@ def _require(holds: object, message: str) -> None:
 def _check_budget(config: Config) -> None:
     data, train, ranks = config.data, config.train, config.ddp.ranks
     _require(
-        train.start_transitions < data.total_transitions,
+        config.earning_transitions >= 2,
+        f"data.total_transitions={data.total_transitions} must be at least 2, or data.dataset "
+        "must name a log to learn from.",
+    )
+    logged = config.earning_transitions - data.total_transitions
+    _require(
+        train.start_transitions < config.earning_transitions,
         f"train.start_transitions={train.start_transitions} must be below "
-        f"data.total_transitions={data.total_transitions}. Lower it, or set it to auto.",
+        f"data.total_transitions={data.total_transitions}"
+        f"{f' and {logged} logged ones together' * bool(logged)}. Lower it, or set it to auto.",
+    )
+    _require(
+        not data.save_as_dataset or 0 < data.total_transitions <= data.buffer_size,
+        "data.save_as_dataset=true writes the replay, so data.total_transitions must be above 0 "
+        f"and at most data.buffer_size={data.buffer_size}.",
     )
     # Below this, every stored transition could have lost a frame of its stack to overwriting.
     least = 2 * config.actors.data_worker * data.num_envs * (config.env.n_stack + 1)
@@ -34,7 +46,7 @@ def _check_budget(config: Config) -> None:
         ("top_transitions", data.top_transitions),
     ):
         _require(
-            size is None or size >= min(least, data.total_transitions),
+            size is None or size >= min(least, config.earning_transitions),
             f"data.{name}={size} is too small for this many environments. Use {least} or more.",
         )
     _require(

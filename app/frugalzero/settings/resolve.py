@@ -54,6 +54,7 @@ def resolve(given: Mapping[str, Any], spec: Spec, episode_limit: int | None = No
     warm_up = family.warm_up
     if values["env.env"] != "Gym":
         warm_up = max(warm_up, 2000 if atari else 1000)
+    experience = values["data.total_transitions"] + values["data.logged_transitions"]
     _fill(
         values,
         {
@@ -61,7 +62,7 @@ def resolve(given: Mapping[str, Any], spec: Spec, episode_limit: int | None = No
             "rl.unroll_steps": 5 if spec.discrete else 3,
             "rl.td_steps": 20 if spec.discrete else 3,
             "rl.imagined_weight": 0.0 if spec.discrete else 0.5,
-            "train.start_transitions": min(warm_up, values["data.total_transitions"] // 2),
+            "train.start_transitions": min(warm_up, experience // 2),
             "model.value_prefix": spec.has("image"),
             "eval.max_episode_steps": episode_limit
             or values["env.max_episode_steps"]

@@ -42,6 +42,7 @@ def amount(default: Any, meaning: str, at_most: float | None = None) -> Any:
 
 # Limits lie well above real use. A key has none where no value can exhaust or hang a machine.
 WIDEST, MOST_STEPS, MOST_BINS = 65_536, 1000, 100_000
+_MOST_LOGGED_THAT_EARN = 100_000  # or a large log would ask for hours of updates
 LARGEST = 1e30  # of a number that meets float32
 
 
@@ -192,9 +193,14 @@ class TrainSettings:
 
 @dataclass(frozen=True)
 class DataSettings:
-    total_transitions: int = key(30_000, "The budget of experience.", at_least=2)
+    total_transitions: int = amount(30_000, "The budget of experience; 0: only `dataset` is used.")
+    dataset: str | None = key(
+        None, "Fills the replay first: a Minari dataset's id or folder, or a run folder."
+    )
+    logged_transitions: int = amount(0, "A record of that dataset's size. Each run writes it anew.")
+    save_as_dataset: bool = key(False, "At the end, write the run's experience for Minari.")
     num_envs: int = count(4, "Environments in each data worker.", at_most=16_384)
-    buffer_size: int = count(1_000_000, "Most transitions in the replay.")
+    buffer_size: int = count(1_000_000, "Most transitions in the replay, beside the logged ones.")
     top_transitions: int | None = count(None, "Only this many newest transitions are sampled.")
     trajectory_size: int = count(25, "Most transitions of one environment in a shipment.")
     persistence: float = key(
@@ -389,16 +395,18 @@ class LogSettings:
 
 @dataclass(frozen=True)
 class EvalSettings:
-    n_episodes: int = count(
-        10, "Episodes of the final evaluation and of `mode=eval`.", at_most=1_000_000
+    n_episodes: int = amount(
+        10,
+        "Episodes of the final evaluation, of `mode=eval` and of `mode=export`; 0: none.",
+        at_most=1_000_000,
     )
     max_episode_steps: int = count(
         AUTO,
         "Transitions after which an evaluation episode is cut off. "
         "`auto`: the environment's own limit, else `env.max_episode_steps`, else 27,000.",
     )
-    model_path: str | None = key(None, "Run folder or agent file for `mode=eval`.")
-    save_path: str | None = key(None, "Where `mode=eval` writes; null: `eval/` beside the agent.")
+    model_path: str | None = key(None, "Run folder or agent file for `mode=eval` or `mode=export`.")
+    save_path: str | None = key(None, "Where they write; null: `eval/` or `export/` by the agent.")
     videos: int = amount(1, "How many of those episodes are recorded.")
     overlay: bool = key(False, "Videos show the value and the search's preference.")
     verbose: int = amount(0, "Above 0, `mode=eval` prints each episode's score.")
@@ -428,7 +436,7 @@ class Config:
     log: LogSettings
     eval: EvalSettings
     report: ReportSettings
-    mode: Literal["train", "eval", "report", "check"] = key("train", "What to do.")
+    mode: Literal["train", "eval", "report", "check", "export"] = key("train", "What to do.")
     resume: str | None = key(None, "A run folder to carry on; `auto`: `save_path`, if it has one.")
     agent_name: Literal["compact_agent", "atari_agent", "dmc_state_agent", "dmc_image_agent"] = key(
         "compact_agent", "The network family, which brings its own defaults."
@@ -461,10 +469,22 @@ class Config:
         return float(self.rl.discount**self.env.n_skip)
 
     @property
+    def offline(self) -> bool:
+        return self.data.total_transitions == 0
+
+    @property
+    def earning_transitions(self) -> int:
+        """Those over which the updates are spread. The logged ones are there from the start."""
+        logged = min(self.data.logged_transitions, _MOST_LOGGED_THAT_EARN)
+        return logged + self.data.total_transitions
+
+    @property
     def online_updates(self) -> int:
         if self.train.training_steps is not None:
             return self.train.training_steps
-        return _share(self.train.replay_ratio, self.data.total_transitions)
+        if self.offline and self.train.offline_training_steps:
+            return 0
+        return _share(self.train.replay_ratio, self.earning_transitions)
 
     @property
     def total_updates(self) -> int:
@@ -475,7 +495,12 @@ class Config:
 
     @property
     def capacity(self) -> int:
-        return min(self.data.buffer_size, self.data.total_transitions)
+        data = self.data
+        return data.logged_transitions + min(data.buffer_size, data.total_transitions)
+
+    @property
+    def evaluates(self) -> bool:
+        return bool(self.train.eval_n_episode or self.eval.n_episodes)
 
     @property
     def run_name(self) -> str:

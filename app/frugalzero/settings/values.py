@@ -15,7 +15,7 @@ from frugalzero.settings.schema import AUTO, KEYS, Key
 
 PATH_KEYS = (
     *("save_path", "resume", "env.factory", "env.import_path", "train.load_model_path"),
-    *("eval.model_path", "eval.save_path", "report.runs"),
+    *("eval.model_path", "eval.save_path", "report.runs", "data.dataset"),
 )
 
 _NULLS = ("", "~", "null", "Null", "NULL", "None")

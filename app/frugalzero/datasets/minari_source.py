@@ -1,0 +1,117 @@
+"""A Minari dataset, each of whose steps is checked as an environment's would be."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from frugalzero.envs.codec import Codec
+from frugalzero.envs.observations import MASK_KEY
+from frugalzero.envs.player import LARGEST_REWARD, finite_reward
+from frugalzero.envs.rows import lengths, row_of
+from frugalzero.errors import BadData, Refused
+from frugalzero.extras import require
+from frugalzero.replay.records import Episode
+
+_METADATA = "metadata.json"
+# Minari reports a damaged file with whatever its parsers raise, and with assertions.
+_DAMAGE = (OSError, ValueError, LookupError, TypeError, AssertionError, ImportError, RuntimeError)
+
+
+class MinariSource:
+    def __init__(self, name: str) -> None:
+        require("minari", "Reading a Minari dataset")
+        from minari import MinariDataset
+
+        try:
+            self._dataset = MinariDataset(_data_folder(name))
+        except _DAMAGE as error:
+            raise Refused(f"Minari cannot open it ({type(error).__name__}: {error}).") from None
+        self.codec = Codec(self._dataset.observation_space, self._dataset.action_space)
+        self.environment: dict[str, Any] = {}
+        if spec := self._dataset.env_spec:
+            kwargs = {name: value for name, value in spec.kwargs.items() if name != "render_mode"}
+            self.environment = {"env.env": "Gym", "env.game": spec.id, "env.kwargs": kwargs}
+
+    def episodes(self, codec: Codec) -> Iterator[Episode]:
+        number = 0
+        try:
+            for logged in self._dataset.iterate_episodes():
+                yield _read(logged, codec)
+                number += 1
+        except BadData as error:
+            raise Refused(f"episode {number}: {error}.") from None
+        except _DAMAGE as error:
+            raise Refused(f"episode {number} cannot be read ({error}).") from None
+
+
+def _data_folder(name: str) -> Path:
+    from minari.storage import get_dataset_path
+
+    path = Path(name)
+    places = [path, path / "data"] if path.exists() else [get_dataset_path(name) / "data"]
+    for place in [path.parent] if path.is_file() else places:
+        if (place / _METADATA).exists():
+            return place
+    if path.exists():
+        raise Refused(f"it is neither a run folder nor a Minari dataset, which has a {_METADATA}.")
+    raise Refused(
+        f"there is no such folder, and no such id in {get_dataset_path()}. "
+        "`minari download ID` fetches a published dataset."
+    )
+
+
+def _read(logged: Any, codec: Codec) -> Episode:
+    steps = len(logged.rewards)
+    for name, arrays, due in (
+        ("observations", logged.observations, steps + 1),
+        ("actions", logged.actions, steps),
+        ("terminations", logged.terminations, steps),
+        ("truncations", logged.truncations, steps),
+    ):
+        if wrong := set(lengths(arrays)) - {due}:
+            raise BadData(f"it is cut off: {steps} rewards need {due} {name}, not {wrong.pop()}")
+    ends = np.flatnonzero(np.logical_or(logged.terminations, logged.truncations))
+    if len(ends) == 0:
+        raise BadData(
+            f"it is cut off: none of its {steps} steps is terminated or truncated. "
+            "If the logging just stopped there, mark the last as truncated"
+        )
+    if ends[0] < steps - 1:
+        raise BadData(f"it ends at step {ends[0]}, but goes on for {steps} steps. Split it there")
+
+    spec, masks = codec.spec, (logged.infos or {}).get(MASK_KEY)
+    if masks is not None and set(lengths(masks)) != {steps + 1}:
+        raise BadData(f"it needs {steps + 1} of {MASK_KEY}, one for each observation")
+    episode = Episode(
+        {part.name: np.empty((steps + 1, *part.shape), part.dtype) for part in spec.parts},
+        np.ones((steps, spec.action_size), bool) if spec.discrete else None,
+        np.empty(steps, np.int64)
+        if spec.discrete
+        else np.empty((steps, spec.action_size), np.float32),
+        np.empty(steps, np.float32),
+        bool(logged.terminations[-1]),
+    )
+    for step in range(steps + 1):
+        try:
+            raw = row_of(logged.observations, step)
+            for name, part in codec.observation(raw).items():
+                episode.observation[name][step] = part
+            if step < steps:
+                mask = codec.mask(raw, {} if masks is None else {MASK_KEY: row_of(masks, step)})
+                _read_step(logged, step, mask, codec, episode)
+        except BadData as error:
+            raise BadData(f"at step {step}, {error}") from None
+    return episode
+
+
+def _read_step(logged: Any, step: int, mask: Any, codec: Codec, episode: Episode) -> None:
+    episode.action[step] = action = codec.actions.encode(logged.actions[step])
+    if abs(reward := finite_reward(logged.rewards[step])) > LARGEST_REWARD:
+        raise BadData(f"the reward is {reward:g}, beyond the limit of {LARGEST_REWARD:g}")
+    episode.reward[step] = reward
+    if mask is not None and episode.legal is not None:
+        if not mask[action]:
+            raise BadData(f"the action is {logged.actions[step]}, which {MASK_KEY} forbids")
+        episode.legal[step] = mask

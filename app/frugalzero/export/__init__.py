@@ -1,0 +1,1 @@
+"""An agent's policy as a graph that runs without FrugalZero."""

@@ -1,0 +1,140 @@
+"""`mode=export`, and an agent in other people's loops."""
+
+import json
+import shutil
+
+import gymnasium
+import numpy as np
+import onnxruntime
+import pytest
+import torch
+from support import ROOT, TOYS, evaluate, train
+
+import frugalzero
+from frugalzero.errors import BadData, RunFailed
+from frugalzero.export import policy
+
+UNTRAINED = {"data__total_transitions": 24, "model__init_zero": False, "reanalyze__max_age": None}
+
+
+def export(path, **changes):
+    return evaluate(path, mode="export", **changes)
+
+
+def feed(session, history, mask):
+    """As the manual tells a user to."""
+
+    def part(name):
+        if name == "action_mask":
+            return np.array([mask], bool)
+        found = history
+        for key in name.split(".")[1:]:
+            found = [each[int(key) if key.isdigit() else key] for each in found]
+        return np.array([found if len(found) > 1 else found[0]])
+
+    return {each.name: part(each.name) for each in session.get_inputs()}
+
+
+def acts_as_the_agent(file, folder):
+    agent, session = (
+        frugalzero.load_agent(file),
+        onnxruntime.InferenceSession(folder / "policy.onnx"),
+    )
+    program, actions = torch.export.load(folder / "policy.pt2").module(), set()
+    with agent.make_env() as env:
+        observation, info = env.reset(seed=3)
+        history = [observation] * agent.config.env.n_stack
+        for _ in range(5):
+            inputs = feed(session, history, info.get("action_mask"))
+            ((action,),) = session.run(None, inputs)
+            own = agent.act(observation, info.get("action_mask"), search=False)
+            assert env.action_space.contains(action)
+            assert action == pytest.approx(own, abs=1e-4)
+            three = (torch.from_numpy(x.repeat(3, 0)) for x in inputs.values())
+            assert program(*three).detach().numpy() == pytest.approx(np.array([own] * 3), abs=1e-4)
+            actions.add(str(action))
+            observation, _, terminated, truncated, info = env.step(action)
+            history = [*history[1:], observation]
+            if terminated or truncated:
+                break
+    return actions
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {"env__game": "Pendulum-v1", "env__n_stack": 2, "model__periodic": True},
+        {"env__factory": f"{TOYS}:masked"},
+        {"env__factory": f"{TOYS}:two_parts"},
+        {"env__game": "Blackjack-v1"},
+    ],
+    ids=["continuous", "masked", "dict", "tuple"],
+)
+def test_the_exported_policy_acts_as_the_agent_on_raw_observations(tmp_path, changes, capsys):
+    train(tmp_path / "run", **UNTRAINED, **changes)
+    file = shutil.copy(tmp_path / "run/agent.safetensors", tmp_path)  # no replay to distil from
+    score = export(file)
+    facts = json.loads((tmp_path / "export/export.json").read_text())
+    assert (facts["policy_score"], facts["distilled"]) == (score, False)
+    assert (
+        f"scores {score:.5g}, and the search {facts['search_score']:.5g}" in capsys.readouterr().out
+    )
+    assert facts["search_score"] == evaluate(file)
+    assert acts_as_the_agent(file, tmp_path / "export")
+
+
+def test_a_released_agent_of_the_papers_pixel_family_is_exported(tmp_path):
+    file = ROOT / "tests/data/runs/format_1_atari_agent_on_gym/agent.safetensors"
+    export(file, eval__save_path=tmp_path, eval__n_episodes=0)
+    assert acts_as_the_agent(file, tmp_path)
+
+
+@pytest.fixture(scope="module")
+def pendulum(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("pendulum")
+    train(folder, env__game="Pendulum-v1", env__n_stack=2, **UNTRAINED)
+    return folder
+
+
+def test_a_graph_that_differs_from_the_agent_is_not_written(pendulum, tmp_path, monkeypatch):
+    read = policy.Policy._read
+    monkeypatch.setattr(policy.Policy, "_read", lambda *arguments: -read(*arguments))
+    with pytest.raises(RunFailed, match=r"policy\.onnx differs from the agent"):
+        export(pendulum, eval__save_path=tmp_path)
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_batch_acts_as_its_members_would_alone(pendulum):
+    agent, *alone = (frugalzero.load_agent(pendulum) for _ in range(4))
+    envs = gymnasium.make_vec("Pendulum-v1", 3)
+    observations, _ = envs.reset(seed=0)
+    for step in range(4):
+        starts = [step == 2, False, False]
+        if step == 2:
+            alone[0].reset()
+        actions = agent.act_batch(observations, episode_starts=starts, search=step < 2)
+        expected = [a.act(x, search=step < 2) for a, x in zip(alone, observations, strict=True)]
+        assert envs.action_space.contains(actions)
+        assert actions == pytest.approx(np.array(expected), abs=1e-4)
+        observations, *_ = envs.step(actions)
+    with pytest.raises(ValueError, match="remembers 3"):
+        agent.act(observations[0])
+    with pytest.raises(BadData, match="no axis"):
+        agent.act_batch(observations[0])
+    with pytest.raises(BadData, match="3 observations, but 2 episode_starts"):
+        agent.act_batch(observations, episode_starts=[True, False])
+
+
+def test_predict_takes_one_observation_or_a_batch_of_dicts_with_masks(tmp_path):
+    train(
+        tmp_path, env__factory=f"{TOYS}:masked", env__kwargs={"where": "observation"}, **UNTRAINED
+    )
+    agent = frugalzero.load_agent(tmp_path)
+    envs = gymnasium.vector.SyncVectorEnv([agent.make_env] * 3)
+    observations, _ = envs.reset(seed=0)
+    actions, state = agent.predict(observations, None, np.ones(3, bool), deterministic=True)
+    assert state is None
+    assert observations["action_mask"][np.arange(3), actions].all()
+    assert agent.predict({key: rows[1] for key, rows in observations.items()})[0] == actions[1]
+    size = envs.single_action_space.n
+    assert agent.predict(observations, action_masks=np.eye(size)[:3])[0].tolist() == [0, 1, 2]
