@@ -26,7 +26,7 @@ test-install: .venv/.full
 	$(BIN)/python -m pytest -m install
 
 test-envs: .venv/.full
-	$(INSTALL) minigrid minatar highway-env popgym gym-anytrading
+	$(INSTALL) minigrid minatar highway-env popgym gym-anytrading stable-baselines3
 	$(BIN)/python -m pytest -m outside
 
 bench: .venv/.full

@@ -4,7 +4,7 @@ import argparse
 import json
 from pathlib import Path
 
-from benchmarks import device, replay, runs, search, solve, transport, update
+from benchmarks import dataset, device, replay, runs, search, solve, transport, update
 from frugalzero.runtime.compute import computing
 from frugalzero.settings import hardware
 
@@ -17,6 +17,7 @@ GROUPS = {
     "device": device.counts,
     "replay": replay.growth,
     "atari_replay": replay.atari,
+    "dataset": dataset.loading,
     "transport": transport.beside_a_file,
     "start": runs.start_up,
     "pace": runs.pace,

@@ -186,3 +186,16 @@ def test_statistics_do_not_depend_on_how_the_data_was_shipped():
     assert found.mean.tolist() == [0, 2.5]
     assert found.variance == pytest.approx([0, 35 / 12])
     assert (found.typical_reward, found.largest_reward) == (pytest.approx(12.5**0.5), 4)
+
+
+def test_episodes_come_out_whole_and_an_overwritten_one_begins_with_what_is_left():
+    replay = Replay(configure(data__buffer_size=7, data__num_envs=1), DISCRETE)
+    replay.add(counted([1, 2, 3], episode=0))
+    replay.add(counted([10, 20], episode=1, stream=1))
+    replay.add(counted([4, 5], episode=0, start=3, terminated=True))
+    replay.add(counted([30], episode=1, start=2, stream=1))
+    cut, whole = replay.episodes()
+    assert (cut.reward.tolist(), cut.terminated) == ([3, 4, 5], True)
+    assert cut.observation["vector"].tolist() == [[0, step] for step in (2, 3, 4, 5)]
+    assert (whole.reward.tolist(), whole.terminated) == ([10, 20, 30], False)
+    assert whole.observation["vector"].tolist() == [[1, step] for step in range(4)]

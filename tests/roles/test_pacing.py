@@ -10,10 +10,12 @@ from frugalzero.roles.pacing import Pacing
 
 @st.composite
 def pacings(draw):
-    total = draw(st.integers(2, 400))
+    logged = draw(st.sampled_from([0, 0, 2, 300]))
+    total = draw(st.integers(0 if logged else 2, 400))
     config = configure(
         data__total_transitions=total,
-        train__start_transitions=draw(st.integers(1, total - 1)),
+        data__logged_transitions=logged,
+        train__start_transitions=draw(st.integers(1, logged + total - 1)),
         train__training_steps=draw(st.integers(0, 500)),
         train__offline_training_steps=draw(st.integers(0, 30)),
         train__self_play_update_interval=draw(st.sampled_from([1, 2, 7, 50, 10**9])),
@@ -33,7 +35,8 @@ def pacings(draw):
 @given(pacings(), st.integers(), st.sampled_from(["data", "reanalyze", "trainer", "evaluator"]))
 def test_no_settings_deadlock_and_the_bounds_hold_whoever_is_slow(pacing, seed, slow):
     config, done, rng = pacing.config, pacing.done, random.Random(seed)
-    total, warm_up = config.data.total_transitions, config.train.start_transitions
+    total = config.data.total_transitions
+    warm_up = config.train.start_transitions - config.data.logged_transitions
     roles = [("data", n) for n in range(pacing.workers)] + [("trainer", 0), ("evaluator", 0)]
     roles += [("reanalyze", n) for n in range(pacing.reanalyzers)]
     working, snapshots = {}, 0
@@ -71,7 +74,8 @@ def test_no_settings_deadlock_and_the_bounds_hold_whoever_is_slow(pacing, seed, 
             assert done.updates <= pace * max(0, done.transitions - warm_up) + 1e-9
             step = pacing.workers * (pacing.shipment if config.data.sync else config.data.num_envs)
             lead = max(config.train.self_play_update_interval, pace * step)
-            assert pace * (done.transitions - warm_up) <= done.updates + 1 + lead + 1e-9
+            ahead = pace * (done.transitions - warm_up) - done.updates
+            assert ahead <= 1 + lead + 1e-9 or done.transitions == 0
     assert (done.transitions, done.updates) == (total, config.total_updates)
 
 

@@ -157,3 +157,20 @@ def test_training_searches_keep_bfloat16_latents_and_find_nearly_the_same_values
     )
     assert [each.latents.latents.dtype for each in planners] == [torch.bfloat16, torch.float32]
     assert 0 < np.median(np.abs(half - full)) < 0.02 * np.abs(full).mean()
+
+
+@pytest.mark.parametrize("spec", [DISCRETE, CONTINUOUS], ids=["discrete", "continuous"])
+def test_offline_only_the_logged_action_gains_and_by_as_much_as_the_search_likes_it(spec):
+    planner, batch, rng = planner_for(spec), stacks(200), np.random.default_rng(0)
+    if spec.discrete:
+        logged = chosen = rng.integers(3, size=200)
+        prior = torch.from_numpy(planner.latents.plant(batch, 1)[1]).softmax(1).numpy()
+    else:
+        logged, chosen = rng.uniform(-0.9, 0.9, (200, 2)).astype(np.float32), np.zeros(200, int)
+        prior = np.full((200, 8), 1 / 8)
+    targets = planner.plan(batch, None, rng, explore=True, logged=logged).targets
+    gain, is_logged = targets.policy - prior, chosen[:, None] == np.arange(prior.shape[1])
+    assert targets.policy.sum(1) == pytest.approx(1, abs=1e-5)
+    assert gain[is_logged].min() >= -1e-6 and gain[~is_logged].max() <= 1e-6
+    assert gain[is_logged].min() < 0.1 and gain[is_logged].max() > 0.3
+    assert spec.discrete or np.array_equal(targets.candidates[:, 0], logged)
