@@ -91,7 +91,7 @@ def weights(folder, name="agent"):
 
 def saved(folder, part):
     """The arrays of one part of the newest checkpoint."""
-    newest = max((Path(folder) / "checkpoints").glob("[0-9]*[0-9]"))
+    newest = max((Path(folder) / "checkpoints").glob("[0-9]" * 6))
     return safetensors.numpy.load_file(newest / f"{part}.safetensors")
 
 
