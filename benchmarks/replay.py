@@ -19,7 +19,7 @@ from frugalzero.replay.synthetic import episode, filled_replay
 from frugalzero.roles import messages as m
 from frugalzero.roles.replay_server import ReplayServer
 from frugalzero.roles.setup import Setup
-from frugalzero.roles.storage import Storage
+from frugalzero.roles.storage import Phase, Storage
 from frugalzero.settings.resolve import resolve
 
 ATARI = {"agent_name": "atari_agent", "device": "cpu"}
@@ -51,7 +51,7 @@ def _pause(setup: Setup) -> Figure:
     storage.finish(trainer, m.Trained(learner.network.weights(), learner.target.weights()), 0)
     for to_come in (3, 2, 1, 0):
         _fill(replay, replay.capacity - to_come * NEW_BETWEEN_CHECKPOINTS)
-        storage.stopping, storage.over, began = True, False, time.perf_counter()
+        storage.phase, began = Phase.STOPPING, time.perf_counter()
         storage.request(trainer)
         storage.finish(trainer, m.Saved(learner.network.weights(), learner.state()), 0)
         pauses.append(time.perf_counter() - began)

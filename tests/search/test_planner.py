@@ -119,7 +119,7 @@ def test_search_reads_the_value_prefix_as_training_writes_it():
     planner = planner_for(DISCRETE, model__value_prefix=True, model__lstm_horizon_len=3)
     network, actions = planner.network, np.array([0, 2, 1, 1, 0, 2, 1])
     latents = [network.represent({"vector": torch.ones(1, 1, 2)})]
-    planner.latents.plant({"vector": np.ones((1, 1, 2), np.float32)}, 8)
+    planner.latents.initial_inference({"vector": np.ones((1, 1, 2), np.float32)}, 8)
     rewards = []
     for depth, action in enumerate(actions[:, None], 1):
         wave = Wave(depth, np.array([depth - 1]), action, np.array([depth]))
@@ -164,7 +164,7 @@ def test_offline_only_the_logged_action_gains_and_by_as_much_as_the_search_likes
     planner, batch, rng = planner_for(spec), stacks(200), np.random.default_rng(0)
     if spec.discrete:
         logged = chosen = rng.integers(3, size=200)
-        prior = torch.from_numpy(planner.latents.plant(batch, 1)[1]).softmax(1).numpy()
+        prior = torch.from_numpy(planner.latents.initial_inference(batch, 1)[1]).softmax(1).numpy()
     else:
         logged, chosen = rng.uniform(-0.9, 0.9, (200, 2)).astype(np.float32), np.zeros(200, int)
         prior = np.full((200, 8), 1 / 8)

@@ -8,7 +8,7 @@ import numpy as np
 
 from frugalzero.envs.codec import Codec
 from frugalzero.envs.observations import MASK_KEY
-from frugalzero.envs.player import LARGEST_REWARD, finite_reward
+from frugalzero.envs.player import finite_reward
 from frugalzero.envs.rows import lengths, row_of
 from frugalzero.errors import BadData, Refused
 from frugalzero.extras import require
@@ -108,9 +108,7 @@ def _read(logged: Any, codec: Codec) -> Episode:
 
 def _read_step(logged: Any, step: int, mask: Any, codec: Codec, episode: Episode) -> None:
     episode.action[step] = action = codec.actions.encode(logged.actions[step])
-    if abs(reward := finite_reward(logged.rewards[step])) > LARGEST_REWARD:
-        raise BadData(f"the reward is {reward:g}, beyond the limit of {LARGEST_REWARD:g}")
-    episode.reward[step] = reward
+    episode.reward[step] = finite_reward(logged.rewards[step])
     if mask is not None and episode.legal is not None:
         if not mask[action]:
             raise BadData(f"the action is {logged.actions[step]}, which {MASK_KEY} forbids")

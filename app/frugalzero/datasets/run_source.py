@@ -20,7 +20,7 @@ _THE_RUNS_OWN = ("env.base_seed", "env.n_stack")
 class RunSource:
     def __init__(self, folder: Path, scratch: Path) -> None:
         """A replay that was kept on disk is laid out in `scratch`."""
-        checkpoint = checkpoints.latest(folder, say)
+        checkpoint = checkpoints.latest(folder, say, set_aside=False)
         if checkpoint is None:
             raise Refused(f"{folder} has no checkpoint, which is where a run keeps its experience.")
         manifest = checkpoints.manifest(checkpoint)

@@ -22,8 +22,7 @@ from frugalzero.spec import Array
 
 def save_dataset(folder: Path) -> None:
     source, partial = RunSource(folder, folder), folder / f".{DATASET}.partial"
-    config = source.config
-    masked = not source.replay.legal[: source.replay.count].all()
+    config, masked = source.config, source.replay.masked
     shutil.rmtree(partial, ignore_errors=True)
     partial.mkdir()
     with make_env(config.env, training=False) as env:

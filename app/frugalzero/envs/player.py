@@ -17,7 +17,7 @@ from frugalzero.settings.schema import EnvSettings
 from frugalzero.spec import Array, Observation
 
 DEFAULT_FPS = 30.0
-LARGEST_REWARD = 1e30  # returns are sums of many, in float32
+_LARGEST_REWARD = 1e30  # returns are sums of many, in float32
 
 
 @dataclass(frozen=True, slots=True)
@@ -88,7 +88,7 @@ class Player:
         if not isinstance(info, Mapping):
             raise BadData(f"info is {info!r}, not a dict")
         observation, mask = self.codec.observation(raw), self.codec.mask(raw, info)
-        score = finite_reward(reward)
+        score = finite_reward(reward, self._clip)
         if mask is not None and not game_over and not mask.any():
             raise BadData("action_mask allows no action, but the episode has not ended")
         if self._episodic:
@@ -96,8 +96,6 @@ class Player:
             terminated = terminated or life_lost(self._lives, lives)
             self._lives = lives
         learned = float(np.sign(score)) if self._clip else score
-        if abs(learned) > LARGEST_REWARD:
-            raise BadData(f"the reward is {score:g}, beyond the limit of {LARGEST_REWARD:g}")
         truncated = truncated and not terminated
         return Step(observation, mask, learned, score, terminated, truncated, game_over)
 
@@ -115,11 +113,13 @@ def _flag(name: str, value: Any) -> bool:
         raise BadData(f"{name} is {value!r}, not one true or false") from None
 
 
-def finite_reward(reward: Any) -> float:
+def finite_reward(reward: Any, clipped: bool = False) -> float:
     try:
         number = as_number(reward)
     except (TypeError, ValueError):
         raise BadData(f"the reward is {reward!r}, not one number") from None
     if not math.isfinite(number):
         raise BadData(f"the reward is {number}")
+    if abs(number) > _LARGEST_REWARD and not clipped:
+        raise BadData(f"the reward is {number:g}, beyond the limit of {_LARGEST_REWARD:g}")
     return number

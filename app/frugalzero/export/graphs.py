@@ -89,13 +89,11 @@ class Graphs:
         return np.array([self.policy.codec.actions.encode(action) for action in actions])
 
     @torch.no_grad()
-    def check(self, stacks: Observation, legal: Array | None) -> None:
-        """Against the agent's own reading of these states, and its own choice of actions."""
+    def check(self, stacks: Observation, legal: Array | None) -> Array:
+        """`act`, held to the agent's own reading of these states and its own choice of actions."""
         codec = self.policy.codec
         tensors = {name: torch.from_numpy(x) for name, x in stacks.items()}
-        output = head_output(self.policy.network, tensors).numpy()
-        if legal is not None:
-            output = np.where(legal, output, -np.inf)
+        output = sampling.masked(head_output(self.policy.network, tensors).numpy(), legal)
         favourites = sampling.favourite(output, codec.spec.discrete)
         own = self._encoded(np.array([codec.action(action) for action in favourites]))
         inputs = map(torch.from_numpy, self.inputs(stacks, legal).values())
@@ -110,3 +108,4 @@ class Graphs:
                     f"{name} differs from the agent in {wrong} of {len(misses)} states, so nothing "
                     "was written. Please report this, with config.yaml."
                 )
+        return found[0]

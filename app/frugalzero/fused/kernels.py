@@ -99,13 +99,13 @@ def subtract_largest(logits: Array) -> None:
 
 
 @kernel
-def decode(odds: Array, points: Array, out: Array) -> None:
+def decode(exp_logits: Array, points: Array, out: Array) -> None:
     """As `Support.decode`, from the exponentials of the logits."""
-    for i in range(odds.shape[0]):
+    for i in range(exp_logits.shape[0]):
         total = moment = _ZERO
-        for j in range(odds.shape[1]):
-            total += odds[i, j]
-            moment += odds[i, j] * points[j]
+        for j in range(exp_logits.shape[1]):
+            total += exp_logits[i, j]
+            moment += exp_logits[i, j] * points[j]
         size = abs(moment / total)
         root = size / (np.sqrt(0.001 * size + 0.501**2) + 0.501)
         out[i] = np.copysign(root * (root + 2), moment)
@@ -113,23 +113,23 @@ def decode(odds: Array, points: Array, out: Array) -> None:
 
 @kernel
 def cross_entropy(
-    logits: Array, odds: Array, position: Array, weight: Array, losses: Array
+    logits: Array, exp_logits: Array, position: Array, weight: Array, losses: Array
 ) -> None:
-    """Against targets at a `position` among the bins. Turns `odds` into the weighted gradient."""
-    last = odds.shape[1] - 1
-    for i in range(odds.shape[0]):
+    """Against targets at a `position` among the bins. `exp_logits` becomes the gradient."""
+    last = exp_logits.shape[1] - 1
+    for i in range(exp_logits.shape[0]):
         total = _ZERO
-        for j in range(odds.shape[1]):
-            total += odds[i, j]
+        for j in range(exp_logits.shape[1]):
+            total += exp_logits[i, j]
         below = min(int(position[i]), last - 1) if position[i] > 0 else 0
         upper = position[i] - f32(below)
         lower = _ONE - upper
         losses[i] = np.log(total) - lower * logits[i, below] - upper * logits[i, below + 1]
         factor = weight[i] / total
-        for j in range(odds.shape[1]):
-            odds[i, j] *= factor
-        odds[i, below] -= weight[i] * lower
-        odds[i, below + 1] -= weight[i] * upper
+        for j in range(exp_logits.shape[1]):
+            exp_logits[i, j] *= factor
+        exp_logits[i, below] -= weight[i] * lower
+        exp_logits[i, below + 1] -= weight[i] * upper
 
 
 @kernel
@@ -150,14 +150,14 @@ def negative_cosine(
     guess: Array,
     seen: Array,
     centre: Array,
-    short: float,
+    epsilon: float,
     weight: Array,
     losses: Array,
     gradient: Array,
 ) -> None:
     """Adds the weighted gradient with respect to `guess`."""
     for i in range(guess.shape[0]):
-        product, ours, theirs = _ZERO, f32(short), f32(short)
+        product, ours, theirs = _ZERO, f32(epsilon), f32(epsilon)
         for j in range(guess.shape[1]):
             g, s = guess[i, j] - centre[j], seen[i, j] - centre[j]
             product += g * s

@@ -18,7 +18,7 @@ def fuses(network: Network, config: Config) -> bool:
     return network.reward_scale.is_cpu and speed.fuses(config, network.spec)
 
 
-def odds(logits: Array) -> Array:
+def exponentiate(logits: Array) -> Array:
     """Proportional to the softmax. Each row of `logits` is shifted to be their logarithm."""
     kernels.subtract_largest(logits)
     return np.asarray(np.exp(logits))
@@ -36,11 +36,11 @@ class FusedSupport:
         self.points = view(support.points)
 
     def decode(self, logits: Array) -> Array:
-        return self._mean(odds(logits))
+        return self._mean(exponentiate(logits))
 
-    def _mean(self, odds: Array) -> Array:
-        out = np.empty(len(odds), np.float32)
-        kernels.decode(odds, self.points, out)
+    def _mean(self, exp_logits: Array) -> Array:
+        out = np.empty(len(exp_logits), np.float32)
+        kernels.decode(exp_logits, self.points, out)
         return out
 
     def fit(self, head: Layer, latents: Array, target: Array, weight: Array, first: int) -> Fit:
@@ -50,7 +50,7 @@ class FusedSupport:
         last, low, high = len(self.points) - 1, self.points[0], self.points[-1]
         exact = (squash_scalar(target) - low) * (last / (high - low))
         position = np.minimum(np.maximum(exact, 0), last)
-        losses, gradient = np.empty_like(position), odds(logits)
+        losses, gradient = np.empty_like(position), exponentiate(logits)
         errors = np.abs(self._mean(gradient[:first]) - target[:first])
         kernels.cross_entropy(logits, gradient, position, weight, losses)
         return Fit(losses, back(tape, gradient), errors, np.abs(exact - position) > 1e-3)

@@ -12,8 +12,8 @@ from torch import Tensor, distributed, nn
 
 from frugalzero.fused import kernels
 from frugalzero.fused.layers import Tape, back, view
-from frugalzero.fused.network import FusedNetwork, odds
-from frugalzero.learning.objective import SHORT, Loss, Noise, weighted_sum
+from frugalzero.fused.network import FusedNetwork, exponentiate
+from frugalzero.learning.objective import COSINE_EPSILON, Loss, Noise, weighted_sum
 from frugalzero.model import sampling
 from frugalzero.model.gaussian import HALF_LOG_TAU
 from frugalzero.model.network import Network
@@ -169,7 +169,7 @@ class FusedObjective(nn.Module):
                 distributed.all_reduce(torch.from_numpy(centre))
                 centre /= distributed.get_world_size()
         weight = weight * self.config.train.consistency_coeff
-        kernels.negative_cosine(guess, seen, centre, SHORT, weight, losses, gradient)
+        kernels.negative_cosine(guess, seen, centre, COSINE_EPSILON, weight, losses, gradient)
         return losses
 
     def _decoding(
@@ -185,8 +185,8 @@ class FusedObjective(nn.Module):
 
     def _categorical(self, logits: Array, batch: Batch, _: Array) -> tuple[Array, Array, Array]:
         """Each row's loss, its entropy, and the gradient of its part of the total."""
-        wanted, policy = _rows(batch.targets.policy), odds(logits)
-        ones = np.ones((logits.shape[1], 1), np.float32)  # NumPy is slow to sum short rows
+        wanted, policy = _rows(batch.targets.policy), exponentiate(logits)
+        ones = np.ones((logits.shape[1], 1), np.float32)  # NumPy is slow to sum epsilon rows
         total = policy @ ones
         policy /= total
         logits -= np.log(total)

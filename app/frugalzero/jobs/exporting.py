@@ -21,6 +21,7 @@ from frugalzero.outputs.diagnosis import cut_off_note
 from frugalzero.outputs.folder import write_whole
 from frugalzero.outputs.printing import say
 from frugalzero.replay.buffer import Replay
+from frugalzero.replay.synthetic import observations
 from frugalzero.roles.evaluator import Evaluator
 from frugalzero.runtime.compiling import telling_of_compiling
 from frugalzero.runtime.compute import computing
@@ -76,10 +77,9 @@ class _Exporter:
     def unscored(self) -> tuple[Graphs, dict[str, object]]:
         """Without the environment, the states to check on are the replay's or invented."""
         if replay := self._replay():
-            roots, spec = replay.states(_CHECKED_STATES), self.network.spec
+            roots = replay.states(_CHECKED_STATES)
             assert isinstance(roots.stacks, dict)
-            masked = spec.discrete and not replay.legal[: replay.count].all()
-            stacks, legal = roots.stacks, roots.legal if masked else None
+            stacks, legal = roots.stacks, roots.legal if replay.masked else None
         else:
             stacks, legal = self._invented(), None
         graphs = self._graphs(self.network, legal is not None)
@@ -124,9 +124,8 @@ class _Exporter:
             nonlocal steps
             if legal is not None and not graphs.masked:
                 raise Refused("The environment must give its action_mask from the first step on.")
-            if (steps := steps + 1) <= _CHECKED_STEPS:
-                graphs.check(stacks, legal)
-            return graphs.act(stacks, legal)
+            steps += 1
+            return (graphs.check if steps <= _CHECKED_STEPS else graphs.act)(stacks, legal)
 
         return fmean(self.evaluator.scores(label, act).scores)
 
@@ -143,14 +142,8 @@ class _Exporter:
         )
 
     def _invented(self) -> Observation:
-        codec, rng, n_stack = self.found.codec, np.random.default_rng(0), self.config.env.n_stack
-        stacks = {}
-        for part in codec.spec.parts:
-            shape = (_CHECKED_STATES, n_stack, *part.shape)
-            drawn = (
-                rng.integers(256, size=shape) if part.kind == "image" else rng.normal(size=shape)
-            )
-            stacks[part.name] = drawn.astype(part.dtype)
+        codec, shape = self.found.codec, (_CHECKED_STATES, self.config.env.n_stack)
+        stacks = observations(codec.spec, shape, np.random.default_rng(0))
         begin = 0
         for leaf in codec.flat:
             for size in leaf.sizes or leaf.model_shape:

@@ -111,7 +111,7 @@ def _check_resume(config: Config, found: Probe, checkpoint: Path) -> tuple[int, 
     before, run = stored_settings(manifest["settings"]), checkpoint.parents[1]
     fitting.check_unchanged(config, before, _FIXED, run)
     fitting.check_spaces(found.codec, manifest["spaces"], run)
-    done, books = ledger.standing(checkpoint)
+    done, log_state = ledger.standing(checkpoint)
     stored = config.data.logged_transitions + min(done.transitions, before["data.buffer_size"])
     for name, allowed, made, unit in (
         ("data.total_transitions", config.data.total_transitions, done.transitions, "transitions"),
@@ -127,7 +127,7 @@ def _check_resume(config: Config, found: Probe, checkpoint: Path) -> tuple[int, 
             raise Refused(
                 f"{name} allows {allowed} {unit}, but {run} already has {made}. Raise it."
             )
-    return done.updates, books.wall_seconds
+    return done.updates, log_state.wall_seconds
 
 
 def _check_cluster(config: Config) -> None:

@@ -17,7 +17,7 @@ from frugalzero.outputs.console import Console
 from frugalzero.outputs.folder import DATASET, SUMMARY, Anchor, is_recorded, write_whole
 from frugalzero.outputs.progress import Progress
 from frugalzero.outputs.wandb_log import WandbLog
-from frugalzero.roles.monitor import News
+from frugalzero.roles.monitor import Status
 from frugalzero.settings import hardware
 from frugalzero.settings.given import Given
 from frugalzero.signals import Signals
@@ -45,7 +45,7 @@ class _Run:
         self.signals = cleanup.enter_context(Signals(lambda: self.running))
         self.console = Console(self.setup.config)
         self.wandb = WandbLog(self.setup.config, self.setup.folder, prepared.run_id, self.say)
-        self.news = News(Progress(0, 0, 0, 0.0, None, None), {}, None)
+        self.status = Status(Progress(0, 0, 0, 0.0, None, None), {}, None)
 
     @property
     def stop_wanted(self) -> bool:
@@ -54,14 +54,14 @@ class _Run:
             self.say("Saving a checkpoint, then stopping. Ctrl-C again stops at once.")
         return self.told_stopping
 
-    def hear(self, news: News) -> None:
-        self.news = news
-        self.console.update(news.progress)
-        for note in news.notes:
+    def hear(self, status: Status) -> None:
+        self.status = status
+        self.console.update(status.progress)
+        for note in status.notes:
             self.say(note)
-        for index, row in news.rows:
+        for index, row in status.rows:
             self.wandb.log(row, index)
-        for video in news.videos:
+        for video in status.videos:
             self.wandb.video(f"final/{video.stem}", self.folder.name / video)
 
     def say(self, text: str) -> None:
@@ -111,14 +111,14 @@ class _Run:
                 # Imported only when used: the single process brings Numba with it.
                 runtime = "single" if config.ray.single_process else "launcher"
                 import_module(f"frugalzero.runtime.{runtime}").run(self.setup, self)
-                if self.news.finished and config.data.save_as_dataset:
+                if self.status.finished and config.data.save_as_dataset:
                     self._save_dataset()
             except JobError as caught:
                 error = caught
             finally:
                 self.running = False
         number = self.signals.received
-        if error is None and not self.news.finished:
+        if error is None and not self.status.finished:
             error = Interrupted(f"Stopped by {signal.Signals(number or 2).name}.", number or 2)
         summary = self._summary(error)
         untouched = not is_recorded(self.folder.path, self.setup.unproven) and bool(error)
@@ -148,7 +148,7 @@ class _Run:
         return summary
 
     def _summary(self, error: JobError | None) -> dict[str, Any]:
-        progress = self.news.progress
+        progress = self.status.progress
         ended = "interrupted" if isinstance(error, Interrupted) else "failed"
         return {
             "status": ended if error else "finished",
@@ -157,11 +157,13 @@ class _Run:
             "frames": progress.frames,
             "updates": progress.updates,
             "wall_seconds": round(time.time() - self.setup.started, 3),
-            "final_score": self.news.final_score,
+            "final_score": self.status.final_score,
             "best_score": progress.best_score,
-            "cut_off": self.news.cut_off,
+            "cut_off": self.status.cut_off,
             "folder": str(self.folder.name),
-            "seconds": {name: round(spent, 3) for name, spent in sorted(self.news.seconds.items())},
+            "seconds": {
+                name: round(spent, 3) for name, spent in sorted(self.status.seconds.items())
+            },
             "versions": hardware.versions(),
             "hardware": hardware.describe(self.setup.config.device),
             "path": describe_path(self.setup),

@@ -26,7 +26,7 @@ METRICS = (
     "targets/clamped_reward",
     "targets/age",
 )
-SHORT = 1e-4  # a squared length under which a vector has no direction worth matching
+COSINE_EPSILON = 1e-4  # a squared length under which a vector has no direction worth matching
 
 
 class Noise(NamedTuple):
@@ -157,7 +157,7 @@ class Objective(nn.Module):
                 distributed.all_reduce(centre)
                 centre = centre / distributed.get_world_size()
             seen, guess = seen - centre, guess - centre
-        lengths = (guess.square().sum(1) + SHORT) * (seen.square().sum(1) + SHORT)
+        lengths = (guess.square().sum(1) + COSINE_EPSILON) * (seen.square().sum(1) + COSINE_EPSILON)
         cosine: Tensor = (guess * seen).sum(1) * lengths.rsqrt()
         return -cosine.view(steps, -1)
 

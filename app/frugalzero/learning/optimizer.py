@@ -41,7 +41,7 @@ class Optimizer:
         gradients = [p.grad for p in self.parameters if p.grad is not None]
         norm = torch.linalg.vector_norm(torch.stack(torch._foreach_norm(gradients)))
         divisor = (norm / self.config.train.max_grad_norm).clamp(min=1)
-        spoilt = (~norm.isfinite()).float()
+        not_finite = (~norm.isfinite()).float()
         if settings.type == "SGD":
             sgd(
                 self.parameters,
@@ -49,7 +49,7 @@ class Optimizer:
                 list(self.state["momentum"]),
                 fused=True,
                 grad_scale=divisor,
-                found_inf=spoilt,
+                found_inf=not_finite,
                 weight_decay=settings.weight_decay,
                 momentum=settings.momentum,
                 lr=rate,  # type: ignore[arg-type]
@@ -67,7 +67,7 @@ class Optimizer:
                 self.state["steps"],
                 fused=True,
                 grad_scale=divisor,
-                found_inf=spoilt,
+                found_inf=not_finite,
                 decoupled_weight_decay=settings.type == "AdamW",
                 amsgrad=False,
                 beta1=0.9,

@@ -18,6 +18,10 @@ def parameters(policy: Array, min_std: float) -> tuple[Array, Array]:
     return 5 * np.tanh(policy[..., :size] / 5), softplus(policy[..., size:] + 1) + min_std
 
 
+def masked(logits: Array, legal: Array | None) -> Array:
+    return logits if legal is None else np.where(legal, logits, np.float32(-np.inf))
+
+
 def favourite(policy: Array, discrete: bool) -> Array:
     return np.asarray(policy.argmax(1) if discrete else np.tanh(parameters(policy, 0)[0]))
 

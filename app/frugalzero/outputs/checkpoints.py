@@ -172,8 +172,8 @@ def _damage(checkpoint: Path) -> str | None:
     return None
 
 
-def latest(folder: Path, say: Callable[[str], None]) -> Path | None:
-    """The newest whole checkpoint; None if none was ever made. Damaged ones are set aside."""
+def latest(folder: Path, say: Callable[[str], None], set_aside: bool = True) -> Path | None:
+    """The newest whole checkpoint; None if none was ever made. Damaged ones are `set_aside`."""
     damaged: dict[Path, str] = {}
     for checkpoint in _complete(folder / "checkpoints"):
         if damage := _damage(checkpoint):
@@ -181,7 +181,8 @@ def latest(folder: Path, say: Callable[[str], None]) -> Path | None:
             continue
         for path, message in damaged.items():
             say(f"{message} Using {checkpoint.name}, from before it.")
-            path.rename(path.with_suffix(".damaged"))
+            if set_aside:
+                path.rename(path.with_suffix(".damaged"))
         return checkpoint
     if damaged:
         raise Refused(" ".join(damaged.values()) + " There is no earlier one to resume from.")

@@ -144,6 +144,11 @@ class Replay:
         """The observations after these transitions, and before those that open an episode."""
         return self.frames.read(ids % self.capacity), self.frames.read(self._first_rows(ids))
 
+    @property
+    def masked(self) -> bool:
+        """Whether any stored state forbade an action."""
+        return not self.legal[: self.count].all()
+
     def episodes(self, since: int = 0) -> Iterator[Episode]:
         """From this id on. One whose start has been overwritten begins with what is left."""
         stored = np.arange(max(since, self.oldest), self.count)

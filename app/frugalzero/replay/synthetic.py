@@ -1,5 +1,7 @@
 """Random data of an experiment's shapes, for checks and timings."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from frugalzero.replay.buffer import Replay
@@ -35,6 +37,13 @@ def episode(config: Config, spec: Spec, length: int, rng: np.random.Generator) -
         ),
         version=np.zeros(length, np.int64),
     )
+
+
+def with_small_replay(config: Config, transitions: int) -> Config:
+    data = replace(
+        config.data, total_transitions=transitions, logged_transitions=0, storage="memory"
+    )
+    return replace(config, data=data)
 
 
 def filled_replay(config: Config, spec: Spec, transitions: int = 1000) -> Replay:

@@ -28,8 +28,8 @@ class Snapshot(NamedTuple):
 
 
 @dataclass
-class Books:
-    """The monitor's share."""
+class LogState:
+    """What the monitor needs to carry on after a resume. Checkpoints name it "books"."""
 
     wall_seconds: float = 0.0
     metrics_bytes: int = 0
@@ -45,7 +45,7 @@ class Books:
 class Ledger:
     statistics: Statistics
     counters: Counters = field(default_factory=Counters)
-    books: Books = field(default_factory=Books)
+    log_state: LogState = field(default_factory=LogState)
     weights: dict[str, Snapshot] = field(
         default_factory=dict
     )  # acting, target, round, best, winner
@@ -80,7 +80,7 @@ def save(checkpoint: Path, ledger: Ledger, trainer: Arrays) -> dict[str, str]:
     facts = {
         "statistics": statistics,
         "counters": asdict(ledger.counters),
-        "books": asdict(ledger.books),
+        "books": asdict(ledger.log_state),
         "snapshots": {label: snapshot[1:] for label, snapshot in snapshots.items()},
         "games": [(stream, game.number, game.digest) for stream, game in ledger.games.items()],
         "collected": list(ledger.collected.items()),
@@ -91,9 +91,9 @@ def save(checkpoint: Path, ledger: Ledger, trainer: Arrays) -> dict[str, str]:
     }
 
 
-def standing(checkpoint: Path) -> tuple[Counters, Books]:
+def standing(checkpoint: Path) -> tuple[Counters, LogState]:
     facts = checkpoints.read_facts(checkpoint / _STORAGE)
-    return Counters(**facts["counters"]), Books(**facts["books"])
+    return Counters(**facts["counters"]), LogState(**facts["books"])
 
 
 def restore(checkpoint: Path, config: Config) -> tuple[Ledger, Arrays]:

@@ -1,4 +1,4 @@
-"""Turns results into the rows of `metrics.jsonl`, and into news for the driver."""
+"""Turns results into the rows of `metrics.jsonl`, and into a status for the driver."""
 
 import time
 from dataclasses import dataclass, field
@@ -17,8 +17,8 @@ OFTEN_CLAMPED = 0.01
 
 
 @dataclass
-class News:
-    """What has happened since the last news."""
+class Status:
+    """Where the run stands, with the rows, notes and videos that are new since the last."""
 
     progress: Progress
     seconds: dict[str, float]  # so far: "training", "busy/<kind>", and the trainer's "held/<kind>"
@@ -32,11 +32,12 @@ class News:
 
 class Monitor:
     def __init__(self, setup: Setup, ledger: Ledger, folder: Path) -> None:
-        self.setup, self.config, self.ledger, self.books = setup, setup.config, ledger, ledger.books
+        self.setup, self.config = setup, setup.config
+        self.ledger, self.log_state = ledger, ledger.log_state
         self.final_score: float | None = None
-        self._cut_off, self.finished = 0, False
+        self._cut_off = 0
         self._folder, self._file = folder, MetricsFile(folder / METRICS)
-        self._news = self._blank()
+        self._status = self._blank()
         self._warned: set[str] = set()
         self._held_by: str | None = None
         self._since: float | None = None  # the last change in what the trainer waits for
@@ -52,28 +53,26 @@ class Monitor:
     def wall_seconds(self) -> float:
         return round(time.time() - self.setup.started, 3)
 
-    def _blank(self) -> News:
+    def _blank(self) -> Status:
         done, best = self.ledger.counters, self.ledger.weights.get("best")
         frames = done.transitions * self.config.env.n_skip
-        scores = (self.books.latest_score, best.score if best else None)
+        scores = (self.log_state.latest_score, best.score if best else None)
         progress = Progress(done.transitions, frames, done.updates, self.wall_seconds, *scores)
-        return News(
-            progress, dict(self.books.seconds), self.final_score, self._cut_off, self.finished
-        )
+        return Status(progress, dict(self.log_state.seconds), self.final_score, self._cut_off)
 
-    def news(self) -> News:
-        told, news, self._news = self._news, self._blank(), self._blank()
-        news.rows, news.notes, news.videos = told.rows, told.notes, told.videos
-        return news
+    def status(self) -> Status:
+        told, status, self._status = self._status, self._blank(), self._blank()
+        status.rows, status.notes, status.videos = told.rows, told.notes, told.videos
+        return status
 
     def begin(self) -> None:
         """From now on, rows reach the file."""
-        self._file.begin(self.books.metrics_bytes)
+        self._file.begin(self.log_state.metrics_bytes)
 
     def settle(self) -> None:
-        """Bring the books up to date, and the rows to the disk, before a checkpoint."""
-        self.books.metrics_bytes = self._file.settle()
-        self.books.wall_seconds = self.wall_seconds
+        """Bring the rows to the disk before a checkpoint, and note where they end."""
+        self.log_state.metrics_bytes = self._file.settle()
+        self.log_state.wall_seconds = self.wall_seconds
 
     def trainer_waits_for(self, kind: str | None) -> None:
         if self._since is None:
@@ -93,7 +92,7 @@ class Monitor:
         self._spend(f"busy/{kind}", seconds / self._workers[kind])
 
     def collected(self, result: m.Collected) -> None:
-        self._news.notes += result.notes
+        self._status.notes += result.notes
         self._average("search/overruled", result.overruled, 1)
         for score, length in result.episodes:
             self._write({"train/return": score, "train/length": length})
@@ -112,7 +111,7 @@ class Monitor:
 
     def evaluated(self, snapshot: Snapshot, result: m.Evaluated, final: bool) -> None:
         section = "final" if final else "eval"
-        self.books.latest_score = snapshot.score
+        self.log_state.latest_score = snapshot.score
         row = {"score": snapshot.score, "scores": result.scores, "cut_off": result.cut_off}
         self._write({f"{section}/{name}": value for name, value in row.items()}, snapshot)
         if final:
@@ -123,16 +122,16 @@ class Monitor:
         for number, video in enumerate(result.videos):
             path = Path("recordings", "final", f"episode_{number}.mp4")
             write_whole(self._folder / path, video)
-            self._news.videos.append(path)
+            self._status.videos.append(path)
         if result.why_no_video:
-            self._news.notes.append(f"No recording: {result.why_no_video}")
+            self._status.notes.append(f"No recording: {result.why_no_video}")
 
     def _spend(self, name: str, seconds: float) -> None:
-        self.books.seconds[name] = self.books.seconds.get(name, 0.0) + seconds
+        self.log_state.seconds[name] = self.log_state.seconds.get(name, 0.0) + seconds
 
     def _average(self, name: str, value: float, weight: int) -> None:
-        total, weights = self.books.sums.get(name, (0.0, 0))
-        self.books.sums[name] = [total + value * weight, weights + weight]
+        total, weights = self.log_state.sums.get(name, (0.0, 0))
+        self.log_state.sums[name] = [total + value * weight, weights + weight]
 
     def _totals(self) -> dict[str, float]:
         done = self.ledger.counters
@@ -141,11 +140,11 @@ class Monitor:
             "transitions": done.transitions,
             "searches": done.searches,
         }
-        return self.books.seconds | counts | {"clock": time.monotonic()}
+        return self.log_state.seconds | counts | {"clock": time.monotonic()}
 
     def _write_training_row(self) -> None:
-        row = {name: total / weight for name, (total, weight) in self.books.sums.items()}
-        self.books.sums = {}
+        row = {name: total / weight for name, (total, weight) in self.log_state.sums.items()}
+        self.log_state.sums = {}
         before, self._last_row = self._last_row, self._totals()
         gained = {name: total - before.get(name, 0) for name, total in self._last_row.items()}
         if gained["updates"]:
@@ -167,7 +166,7 @@ class Monitor:
     def _warn(self, topic: str, text: str) -> None:
         if topic not in self._warned:
             self._warned.add(topic)
-            self._news.notes.append(f"Warning: {text}")
+            self._status.notes.append(f"Warning: {text}")
 
     def _write(self, values: dict[str, Any], at: Snapshot | None = None) -> None:
         done = at or self.ledger.counters
@@ -178,5 +177,5 @@ class Monitor:
             "wall_seconds": at.wall_seconds if at else self.wall_seconds,
         } | values
         self._file.write(row)
-        self._news.rows.append((self.books.metrics_rows, row))
-        self.books.metrics_rows += 1
+        self._status.rows.append((self.log_state.metrics_rows, row))
+        self.log_state.metrics_rows += 1

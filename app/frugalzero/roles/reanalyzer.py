@@ -18,10 +18,8 @@ class Reanalyzer:
             self.planner.network.load_weights(grant.weights)
         roots = self.replay.claim_oldest(grant.searches, self.pool.reader)
         rng = stream_for(self.config.env.base_seed, "reanalyze", grant.serial)
-        stacks, logged = (
-            self.pool.gather(roots.stacks),
-            roots.action if self.config.offline else None,
-        )
+        stacks = self.pool.gather(roots.stacks)
+        logged = roots.action if self.config.offline else None
         plan = self.planner.plan(stacks, roots.legal, rng, explore=True, logged=logged)
         self.replay.write_targets(roots.ids, plan.targets, grant.update)
         return Reanalyzed()

@@ -2,6 +2,8 @@
 
 import time
 from collections import deque
+from dataclasses import replace
+from enum import Enum, auto
 from statistics import fmean
 
 import numpy as np
@@ -14,13 +16,22 @@ from frugalzero.roles import ledger
 from frugalzero.roles import messages as m
 from frugalzero.roles.ledger import Ledger, Snapshot
 from frugalzero.roles.messages import Name
-from frugalzero.roles.monitor import Monitor
+from frugalzero.roles.monitor import Monitor, Status
 from frugalzero.roles.pacing import Pacing
 from frugalzero.roles.replay_link import ReplayLink
 from frugalzero.roles.setup import Setup
 
 MOST_SKIPPED_IN_A_ROW = 20
 _ADVICE = "Try a lower optimizer.lr, or train.precision=float32."
+
+
+class Phase(Enum):
+    STARTING = auto()  # until the trainer has given its first weights
+    TRAINING = auto()
+    FINAL_EVALUATION = auto()  # the last checkpoint is written
+    FINISHED = auto()
+    STOPPING = auto()  # to be saved and left unfinished
+    STOPPED = auto()
 
 
 class Storage:
@@ -43,24 +54,31 @@ class Storage:
         self.pacing.done = self.ledger.counters
         self._folder, self._unproven = Anchor(setup.folder), setup.unproven
         self.monitor = Monitor(setup, self.ledger, self._folder.path)
-        self.stopping = False  # to be saved and left unfinished
-        self.over = False  # nothing more will be granted
+        self.phase = Phase.STARTING
         # Rank 0 asks, and each of its grants of updates goes to all ranks.
         self._queues = [deque[m.Grant]([m.Begin(state, weights)]) for _ in range(config.ddp.ranks)]
         self._out: dict[Name, m.Grant] = {}
         self._has: dict[Name, int] = {}  # the version of the weights that each worker holds
-        self._begun = self._save_due = self._sealed = False
-        self._saved_at, self._skipped = time.monotonic(), 0
+        self._save_at = time.monotonic() + config.train.save_ckpt_seconds
+        self._skipped = 0
         self._agent: m.Arrays = {}
         if not self._unproven:
             self._begin_writing()
+
+    @property
+    def over(self) -> bool:
+        """Nothing more will be granted."""
+        return self.phase in (Phase.FINISHED, Phase.STOPPED)
+
+    def status(self) -> Status:
+        return replace(self.monitor.status(), finished=self.phase is Phase.FINISHED)
 
     def request(self, name: Name) -> m.Grant | None:
         if self.over:
             return None
         if name.kind == "trainer":
             grant = self._for_trainer(name.number)
-        elif not self._begun or self.stopping:
+        elif self.phase in (Phase.STARTING, Phase.STOPPING):
             return None
         elif name.kind == "evaluator":
             grant = self._for_evaluator()
@@ -78,11 +96,12 @@ class Storage:
             return
         if self._ending and name.kind in ("data", "reanalyze"):
             return  # the last checkpoint and the totals must agree
-        if not self._sealed:
+        if self.phase is not Phase.FINAL_EVALUATION:
             self.monitor.worked(name.kind, seconds, result)
         match grant, result:
             case m.Begin(), m.Trained(weights=dict(weights), target=dict(target)):
-                self._begun = True
+                if self.phase is Phase.STARTING:
+                    self.phase = Phase.TRAINING
                 for label, arrays in (("acting", weights), ("target", target)):
                     self.ledger.weights.setdefault(label, self._snapshot(arrays))
             case m.Train(), m.Trained():
@@ -95,7 +114,7 @@ class Storage:
                 self.pacing.searched(name.number)
             case m.Evaluate(), m.Evaluated():
                 self._evaluated(grant, result)
-        if not self._sealed:
+        if self.phase in (Phase.TRAINING, Phase.STOPPING):
             waiting = len(self.ledger.snapshots)
             holder = "evaluator" if self.pacing.finished else self.pacing.trainer_waits_for(waiting)
             self.monitor.trainer_waits_for(holder)
@@ -113,9 +132,10 @@ class Storage:
                 self.ledger.games[stream] = m.Game(number + 1)
 
     def stop(self) -> None:
-        self.stopping = True
-        # Before the trainer has begun, and after the last checkpoint, there is nothing to save.
-        self.over = self.over or self._sealed or not self._begun or bool(self._unproven)
+        if self.phase is Phase.TRAINING and not self._unproven:
+            self.phase = Phase.STOPPING
+        elif self.phase not in (Phase.STOPPING, Phase.FINISHED):
+            self.phase = Phase.STOPPED  # there is nothing to save
 
     def _begin_writing(self) -> None:
         self.monitor.begin()
@@ -149,11 +169,10 @@ class Storage:
         return None if held == published.updates else published.arrays
 
     def _for_trainer(self, rank: int) -> m.Grant | None:
-        if rank == 0 and not self._queues[0] and not self._sealed:
+        if rank == 0 and not self._queues[0] and self.phase is not Phase.FINAL_EVALUATION:
             train = self.config.train
-            overdue = time.monotonic() - self._saved_at > train.save_ckpt_seconds
-            due = (self._save_due or overdue) and not self._unproven
-            if due or self.stopping or self._ending:
+            due = time.monotonic() >= self._save_at and not self._unproven
+            if due or self.phase is Phase.STOPPING or self._ending:
                 return m.Save()
             if updates := self.pacing.grant_updates(len(self.ledger.snapshots)):
                 end = self.pacing.done.updates + updates
@@ -181,7 +200,8 @@ class Storage:
             self.ledger.weights["acting"] = self._snapshot(result.weights)
         if result.weights is not None and self._evaluates(updates):
             self.ledger.snapshots.append(self._snapshot(result.weights))
-        self._save_due = updates % train.save_ckpt_interval == 0
+        if updates % train.save_ckpt_interval == 0:
+            self._save_at = time.monotonic()
 
     def _save(self, result: m.Saved) -> None:
         if not all(np.isfinite(array).all() for array in result.state.values()):
@@ -195,10 +215,13 @@ class Storage:
             checkpoint.files |= ledger.save(checkpoint.path, self.ledger, result.state)
             checkpoint.files |= self.replay.save(checkpoint.path.relative_to(folder))
         self._write_agent(AGENT, self._agent)
-        self._saved_at, self._save_due = time.monotonic(), False
-        self._sealed = self._ending
-        self.monitor.finished = self._sealed and not self.config.eval.n_episodes
-        self.over = self.stopping or self.monitor.finished
+        self._save_at = time.monotonic() + self.config.train.save_ckpt_seconds
+        if self._ending and not self.config.eval.n_episodes:
+            self.phase = Phase.FINISHED
+        elif self.phase is not Phase.TRAINING:
+            self.phase = Phase.STOPPED
+        elif self._ending:
+            self.phase = Phase.FINAL_EVALUATION
 
     def _write_agent(self, name: str, arrays: m.Arrays) -> None:
         if not self._unproven:
@@ -240,7 +263,7 @@ class Storage:
         return m.Reanalyze(searches, serial, done.updates, weights)
 
     def _for_evaluator(self) -> m.Evaluate | None:
-        if self._sealed:
+        if self.phase is Phase.FINAL_EVALUATION:
             return m.Evaluate(self._agent, self.pacing.done.updates, final=True)
         if self._ending or not self.ledger.snapshots:
             return None
@@ -258,6 +281,6 @@ class Storage:
         self.monitor.evaluated(snapshot, result, grant.final)
         stop_score = self.config.train.stop_score
         if grant.final:
-            self.over = self.monitor.finished = True
+            self.phase = Phase.FINISHED
         elif stop_score is not None and score >= stop_score:
             weights["winner"] = snapshot

@@ -11,7 +11,7 @@ from frugalzero.learning.learner import REPORTED, Learner
 from frugalzero.model.network import Weights
 from frugalzero.replay.pool import FramePool
 from frugalzero.replay.records import Batch, Reader, split
-from frugalzero.replay.synthetic import filled_replay, observations
+from frugalzero.replay.synthetic import filled_replay, observations, with_small_replay
 from frugalzero.search.planner import training_planner
 from frugalzero.settings.schema import Config
 from frugalzero.settings.speed import plain
@@ -39,13 +39,10 @@ def differences(config: Config, spec: Spec) -> dict[str, float]:
     if config.device == "cpu" and not config.train.compile:  # no kernel is made for this size
         size = min(size, _WINDOWS_ON_A_CPU)
     config = replace(
-        config,
+        with_small_replay(config, _TRANSITIONS),
         env=replace(config.env, base_seed=0),  # so that all seeds of a sweep take one path
         # Heads that start at zero give the same loss and values whatever comes before them.
         model=replace(config.model, init_zero=False),
-        data=replace(
-            config.data, total_transitions=_TRANSITIONS, logged_transitions=0, storage="memory"
-        ),
         train=replace(config.train, batch_size=size, training_steps=1000),
     )
     expected, found = _results(plain(config), spec, 0), _results(config, spec, 2 * _TRANSITIONS)

@@ -8,7 +8,7 @@ from typing import Any, Protocol
 
 from frugalzero.errors import JobError
 from frugalzero.roles.messages import Name
-from frugalzero.roles.monitor import News
+from frugalzero.roles.monitor import Status
 
 REPLAY, STORAGE, WATCHDOG = Name("replay"), Name("storage"), Name("watchdog")
 
@@ -17,7 +17,7 @@ class Driver(Protocol):
     @property
     def stop_wanted(self) -> bool: ...
 
-    def hear(self, news: News) -> None: ...
+    def hear(self, status: Status) -> None: ...
 
     def say(self, text: str) -> None: ...
 

@@ -14,7 +14,7 @@ from ray.exceptions import RayError
 from frugalzero.errors import RunFailed
 from frugalzero.replay.records import Batch, Reader, Roots, Shipment, Targets, split
 from frugalzero.roles.messages import Grant, Name, Result
-from frugalzero.roles.monitor import News
+from frugalzero.roles.monitor import Status
 from frugalzero.roles.setup import Setup
 from frugalzero.runtime.driver import REPLAY, STORAGE, describe_failure
 from frugalzero.runtime.heartbeat import Heartbeat, Report
@@ -179,17 +179,17 @@ class StorageActor:
     def hear(self, report: Report) -> None:
         self.reports.append(report)
 
-    def news(self, seconds: float) -> tuple[list[Report], News | None, bool]:
+    def status(self, seconds: float) -> tuple[list[Report], Status | None, bool]:
         """After so long, or at the end. Heartbeats get through even during a checkpoint."""
-        over, news = self.ended.wait(seconds), None
+        over, status = self.ended.wait(seconds), None
         if self.started.is_set() and self.changed.acquire(timeout=-1 if over else seconds):
             try:
-                news = self.storage.monitor.news()
+                status = self.storage.status()
                 self.changed.notify_all()  # a checkpoint may be due by the clock
             finally:
                 self.changed.release()
         reports = [self.reports.pop(0) for _ in range(len(self.reports))]
-        return [*reports, self.heartbeat.report()], news, over
+        return [*reports, self.heartbeat.report()], status, over
 
     def _wake(self) -> None:
         self.changed.notify_all()

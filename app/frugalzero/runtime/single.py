@@ -72,7 +72,7 @@ class _Turns:
                     raise failure or error from None
                 failure = error  # the trainer is well, so its work is saved first
             finally:
-                self.driver.hear(storage.monitor.news())
+                self.driver.hear(storage.status())
             if failure or self.driver.stop_wanted:
                 storage.stop()
         if failure:

@@ -25,7 +25,7 @@ from frugalzero.runtime.heartbeat import Report
 from frugalzero.runtime.processes import end_session
 from frugalzero.runtime.worker import Failure
 
-_NEWS_SECONDS = 0.25
+_STATUS_SECONDS = 0.25
 _SECONDS_FOR_THE_CAUSE = 1.0  # the victims of a death may report before Ray does
 _SECONDS_TO_DISMISS = 5.0
 
@@ -71,16 +71,16 @@ class Supervisor:
             self.tell("alive")
             if (self.stop_wanted or self.failure) and not stopping:
                 stopping = bool(crew.storage.stop.remote())
-            asked = asked or crew.storage.news.remote(_NEWS_SECONDS)
-            if ray.wait([asked], timeout=4 * _NEWS_SECONDS)[0]:
+            asked = asked or crew.storage.status.remote(_STATUS_SECONDS)
+            if ray.wait([asked], timeout=4 * _STATUS_SECONDS)[0]:
                 try:
-                    reports, news, over = ray.get(asked)
+                    reports, status, over = ray.get(asked)
                 except RayError:
                     raise RunFailed(died(STORAGE).message) from None
                 asked = None
                 self._hear(crew, reports)
-                if news:
-                    self.tell("hear", news)
+                if status:
+                    self.tell("hear", status)
                 if over:
                     break
             elapsed, last = time.monotonic() - last, time.monotonic()

@@ -12,7 +12,7 @@ import torch
 
 from frugalzero.learning.capture import WARM_UP
 from frugalzero.replay.statistics import Statistics
-from frugalzero.replay.synthetic import episode
+from frugalzero.replay.synthetic import episode, with_small_replay
 from frugalzero.roles import messages as m
 from frugalzero.roles.replay_server import ReplayServer
 from frugalzero.roles.setup import Setup
@@ -37,10 +37,7 @@ def measure(config: Config, setup: Setup) -> Costs:
     spec, chunk, train = setup.spec, setup.chunk, config.train
     collects = not config.offline
     config = replace(
-        config,
-        data=replace(
-            config.data, total_transitions=_TRANSITIONS, logged_transitions=0, storage="memory"
-        ),
+        with_small_replay(config, _TRANSITIONS),
         ddp=replace(config.ddp, world_size=1, training_size=1),
         train=replace(train, batch_size=train.batch_size // config.ddp.ranks),
     )

@@ -164,7 +164,7 @@ def _create(nodes: Array, index: int, parent: int, action: int) -> None:
 
 
 @kernel
-def plant(
+def initialise(
     nodes: Array,
     roots: Array,
     ranking: Array,
@@ -259,7 +259,7 @@ def back_up(nodes: Array, rewards: Array, values: Array, rules: Array, start: in
 
 
 @kernel
-def harvest(
+def summarise(
     nodes: Array, roots: Array, ranking: Array, logits: Array, rules: Array
 ) -> tuple[Array, Array, Array, Array]:
     """Each root's action, policy target, search value and visits."""

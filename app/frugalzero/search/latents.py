@@ -35,7 +35,7 @@ class TorchLatents:
             if isinstance(layer, nn.Linear | nn.Conv2d):
                 layer.to(self._dtype)  # once, and not by autocast in every wave
 
-    def plant(self, stacks: Mapping[str, Any], nodes_each: int) -> tuple[Array, Array]:
+    def initial_inference(self, stacks: Mapping[str, Any], nodes_each: int) -> tuple[Array, Array]:
         """Start a search. Returns the roots' values and raw policies."""
         network = self.network
         with self._halving():
@@ -95,7 +95,7 @@ class FusedLatents:
     def __init__(self, network: Network) -> None:
         self.network = FusedNetwork(network)
 
-    def plant(self, stacks: Observation, nodes_each: int) -> tuple[Array, Array]:
+    def initial_inference(self, stacks: Observation, nodes_each: int) -> tuple[Array, Array]:
         frames = stacks["vector"]
         count, n_stack, _ = frames.shape
         roots = self.network.represent(frames, np.arange(count * n_stack).reshape(count, n_stack))

@@ -57,9 +57,9 @@ class Planner:
         """
         config = self.config
         mcts = config.mcts if explore else _for_evaluation(config.mcts)
-        value, policy = self.latents.plant(stacks, mcts.num_simulations + 1)
+        value, policy = self.latents.initial_inference(stacks, mcts.num_simulations + 1)
         if self.network.spec.discrete:
-            logits = _masked(policy, legal)
+            logits = sampling.masked(policy, legal)
             gumbel = gumbel_noise(rng, logits.shape) if explore else np.zeros(logits.shape)
             if logged is not None:
                 gumbel[np.arange(len(logged)), logged] = _ALWAYS_SEARCHED
@@ -93,9 +93,9 @@ class Planner:
     @torch.inference_mode()
     def react(self, stacks: Observation, legal: Array | None) -> Array:
         """The policy's own best actions, without a search."""
-        _, policy = self.latents.plant(stacks, 1)
+        _, policy = self.latents.initial_inference(stacks, 1)
         discrete = self.network.spec.discrete
-        return sampling.favourite(_masked(policy, legal) if discrete else policy, discrete)
+        return sampling.favourite(sampling.masked(policy, legal) if discrete else policy, discrete)
 
     def _expand_discrete(self, wave: Wave) -> Expansion:
         return self.latents.expand(wave, wave.action)
@@ -164,7 +164,3 @@ def _for_evaluation(mcts: MctsSettings) -> MctsSettings:
         num_top_actions=mcts.eval_factor * mcts.num_top_actions,
         num_sampled_actions=mcts.eval_factor * mcts.num_sampled_actions,
     )
-
-
-def _masked(logits: Array, legal: Array | None) -> Array:
-    return logits if legal is None else np.where(legal, logits, np.float32(-np.inf))

@@ -63,7 +63,7 @@ def search(
     edges = np.empty((3, size), np.int64)
     table = np.empty((size, actions), np.float32)
     table[:count] = logits
-    kernels.plant(nodes, roots, ranking, table, value, gumbel, rules)
+    kernels.initialise(nodes, roots, ranking, table, value, gumbel, rules)
     start = count
     while start < size:
         end = kernels.select(nodes, roots, ranking, table, edges, rules, start)
@@ -71,4 +71,4 @@ def search(
         table[start:end] = 0 if found.logits is None else found.logits
         kernels.back_up(nodes, found.reward, found.value, rules, start)
         start = end
-    return Outcome(*kernels.harvest(nodes, roots, ranking, table, rules))
+    return Outcome(*kernels.summarise(nodes, roots, ranking, table, rules))
