@@ -47,7 +47,7 @@ $(BIN)/python:
 	@touch $@
 
 .venv/.full: pyproject.toml requirements.txt | $(BIN)/python
-	$(INSTALL) --editable '.[atari,dmc,mujoco,minari,export,sweep,dev]'
+	$(INSTALL) --editable '.[atari,dmc,mujoco,minari,export,sweep,tensorboard,dev]'
 	@touch $@ .venv/.base
 
 # DeepMind Control needs OpenGL for pixels. A library can be there without a driver, so try it out.

@@ -4,7 +4,11 @@ from importlib.util import find_spec
 
 from frugalzero.errors import Refused
 
-_MODULES = {"minari": ("minari", "h5py"), "export": ("onnx", "onnxruntime", "onnxscript")}
+_MODULES = {
+    "minari": ("minari", "h5py"),
+    "export": ("onnx", "onnxruntime", "onnxscript"),
+    "tensorboard": ("tensorboard",),
+}
 
 
 def require(extra: str, purpose: str) -> None:

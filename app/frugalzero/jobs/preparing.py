@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 from frugalzero.envs.probe import Probe
 from frugalzero.errors import Refused
+from frugalzero.extras import require
 from frugalzero.jobs import claiming, fitting, sizing
 from frugalzero.jobs.sources import survey
 from frugalzero.outputs import checkpoints
@@ -72,6 +73,8 @@ def prepare(
         if values.get("train.load_model_path") and not checkpoint:
             values = fitting.with_its_supports(values)
         config = resolve(values, found.codec.spec, found.episode_limit)
+        if config.log.tensorboard:
+            require("tensorboard", "log.tensorboard=true")
         updates = 0
         if checkpoint:
             updates, seconds = _check_resume(config, found, checkpoint)

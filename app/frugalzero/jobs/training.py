@@ -4,6 +4,7 @@ import json
 import shlex
 import signal
 import time
+from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from dataclasses import replace
 from importlib import import_module
@@ -45,6 +46,11 @@ class _Run:
         self.signals = cleanup.enter_context(Signals(lambda: self.running))
         self.console = Console(self.setup.config)
         self.wandb = WandbLog(self.setup.config, self.setup.folder, prepared.run_id, self.say)
+        self.charts: list[Callable[[dict[str, Any], int], None]] = [self.wandb.log]
+        if self.setup.config.log.tensorboard:
+            from frugalzero.outputs.tensorboard_log import TensorBoardLog
+
+            self.charts.append(TensorBoardLog(self.setup, self.folder.path, self.say).log)
         self.status = Status(Progress(0, 0, 0, 0.0, None, None), {}, None)
 
     @property
@@ -60,7 +66,8 @@ class _Run:
         for note in status.notes:
             self.say(note)
         for index, row in status.rows:
-            self.wandb.log(row, index)
+            for chart in self.charts:
+                chart(row, index)
         for video in status.videos:
             self.wandb.video(f"final/{video.stem}", self.folder.name / video)
 

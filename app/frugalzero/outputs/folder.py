@@ -1,13 +1,15 @@
 """The run folder: where it is, who holds it, and how its files are written."""
 
 import itertools
+import json
 import os
 import re
 import time
 import weakref
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
 from filelock import FileLock, Timeout
 
@@ -53,6 +55,14 @@ def write_whole(path: Path, content: bytes) -> None:
         if partial.exists():
             partial.unlink()
         raise
+
+
+def read_rows(folder: Path, start: int, stop: int) -> Iterator[tuple[int, dict[str, Any]]]:
+    """These lines of the metrics, with their numbers, as far as they are there and whole."""
+    with suppress(OSError), (folder / METRICS).open("rb") as file:
+        for index, line in itertools.islice(enumerate(file), start, stop):
+            with suppress(ValueError):
+                yield index, json.loads(line)
 
 
 def in_the_way(folder: Path) -> list[str]:

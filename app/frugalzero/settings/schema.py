@@ -369,14 +369,16 @@ class DdpSettings:
 @dataclass(frozen=True)
 class RaySettings:
     single_process: bool = key(False, "The roles take turns in one process, without Ray.")
-    address: str | None = key(None, "A running cluster to join; null: a private local Ray.")
+    address: str | None = key(
+        None, "A running cluster to join; null: a private local Ray, or that of `ray job submit`."
+    )
 
 
 @dataclass(frozen=True)
 class WatchdogSettings:
     startup_timeout: float = key(600.0, "Seconds that a role may take to start.", above=0)
     timeout: float = key(30.0, "Seconds without a heartbeat that count as a hang.", at_least=2)
-    max_restarts: int = amount(3, "Restarts of one worker before the run fails.")
+    max_restarts: int = amount(3, "Restarts of one worker, and of the whole run, before it fails.")
 
 
 @dataclass(frozen=True)
@@ -391,6 +393,7 @@ class WandbSettings:
 @dataclass(frozen=True)
 class LogSettings:
     log_interval: int = count(100, "Updates between rows of training metrics.")
+    tensorboard: bool = key(False, "Also write the metrics for TensorBoard, in the run folder.")
 
 
 @dataclass(frozen=True)
