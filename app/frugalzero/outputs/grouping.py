@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-PER_RUN_KEYS = ("env.base_seed", "env.import_path", "save_path", "resume")
+PER_RUN_KEYS = ("env.base_seed", "env.import_path", "save_path", "resume", "log.tensorboard")
 
 
 def experiment(values: Mapping[str, Any]) -> dict[str, Any]:
