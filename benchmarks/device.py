@@ -14,11 +14,10 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from benchmarks.timing import Figure, rates
 from benchmarks.workloads import PONG
 from frugalzero.learning.learner import Learner
-from frugalzero.model.network import Network
 from frugalzero.replay.buffer import Replay
 from frugalzero.replay.pool import FramePool
 from frugalzero.replay.synthetic import episode, filled_replay
-from frugalzero.search.planner import Planner
+from frugalzero.search.planner import make_planner
 from frugalzero.settings.resolve import resolve
 
 aten = torch.ops.aten
@@ -65,7 +64,7 @@ def counts() -> Iterator[Figure]:
         replay.claim_oldest(1000, pool.reader)
     learner, planner = (
         Learner(config, PONG, "meta"),
-        Planner(Network(config, PONG).to("meta"), config),
+        make_planner(config, PONG, "meta"),
     )
     rng = np.random.default_rng(0)
 

@@ -15,7 +15,7 @@ from benchmarks.timing import Figure, in_turns, per_second, rates
 from benchmarks.workloads import WALKER
 from frugalzero.model.network import Network
 from frugalzero.replay.synthetic import observations
-from frugalzero.search.planner import Planner
+from frugalzero.search.planner import make_planner
 from frugalzero.search.tree import Expansion, Wave, gumbel_noise, search
 from frugalzero.settings.resolve import resolve
 from frugalzero.spec import Array
@@ -86,7 +86,7 @@ def beside_mctx() -> Iterator[Figure]:
 
 def _planning(roots: int, waves: bool = True) -> tuple[Network, Callable[[], object]]:
     config = resolve(PAPER | {"mcts.waves": waves, "model.init_zero": False}, WALKER)
-    planner, rng = Planner(Network(config, WALKER), config), np.random.default_rng(0)
+    planner, rng = make_planner(config, WALKER, "cpu"), np.random.default_rng(0)
     stacks = observations(WALKER, (roots, 1), rng)
     return planner.network, lambda: planner.plan(stacks, None, rng, explore=True)
 

@@ -38,6 +38,11 @@ def workload(family, **changes):
     return config, spec, split(replay.sample(6 * 8), 6)
 
 
+def metrics_of_an_update(learner, batch):
+    values = learner.update(batch).metrics.tolist()
+    return dict(zip(learner.metric_names, values, strict=True))
+
+
 def play(config, spec, batches, state=None, device="cpu", rank=None):
     """Returns the metrics of each update, and the state after the last."""
     learner = Learner(config, spec, device, rank)

@@ -12,10 +12,9 @@ from frugalzero.envs.codec import Codec
 from frugalzero.envs.making import make_env
 from frugalzero.envs.rows import lengths, row_of
 from frugalzero.errors import BadData
-from frugalzero.model.network import Network
 from frugalzero.outputs import agent_file
 from frugalzero.roles.episode import FrameStack, batched, evaluation_noise
-from frugalzero.search.planner import Planner
+from frugalzero.search.planner import make_planner
 from frugalzero.settings.resolve import with_defaults
 from frugalzero.settings.schema import Config, assemble
 from frugalzero.spec import Array
@@ -28,9 +27,8 @@ class Agent:
         stored = agent_file.read(path)
         self.config = assemble(Config, with_defaults(stored.settings))
         self._codec = Codec.from_json(stored.spaces)
-        network = Network(self.config, self._codec.spec).to(device)
-        network.load_weights(stored.weights)
-        self._planner = Planner(network, self.config)
+        self._planner = make_planner(self.config, self._codec.spec, device)
+        self._planner.network.load_weights(stored.weights)
         self.reset()
         # The first search loads the compiled kernels, which would hold up the first action.
         spec, n_stack = self._codec.spec, self.config.env.n_stack

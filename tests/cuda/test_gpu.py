@@ -8,10 +8,9 @@ import torch
 from updates import FAMILIES, compiled, on_two_ranks, play, workload
 
 from frugalzero.learning.learner import Learner
-from frugalzero.model.network import Network
 from frugalzero.replay.synthetic import observations
 from frugalzero.runtime.comparison import compare
-from frugalzero.search.planner import Planner
+from frugalzero.search.planner import make_planner
 
 pytestmark = [
     pytest.mark.cuda,
@@ -87,7 +86,7 @@ def test_search_finds_the_cpus_values(family):
     config, spec, _ = workload(family, **{"model.init_zero": False})
     stacks = observations(spec, (16, config.env.n_stack), np.random.default_rng(0))
     on_cpu, on_gpu = (
-        Planner(Network(config, spec).to(device), config)
+        make_planner(config, spec, device)
         .plan(stacks, None, np.random.default_rng(0), explore=True)
         .targets.value
         for device in ("cpu", "cuda")

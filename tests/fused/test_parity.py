@@ -7,7 +7,6 @@ import pytest
 import torch
 from updates import play, workload
 
-from frugalzero.fused.network import fuses
 from frugalzero.fused.objective import FusedObjective
 from frugalzero.learning.objective import Noise, Objective
 from frugalzero.model.network import Network
@@ -15,8 +14,9 @@ from frugalzero.replay.buffer import Replay
 from frugalzero.replay.records import map_arrays
 from frugalzero.replay.synthetic import episode, observations
 from frugalzero.search.latents import FusedLatents, TorchLatents
-from frugalzero.search.planner import Planner
+from frugalzero.search.planner import make_planner
 from frugalzero.settings.resolve import resolve
+from frugalzero.settings.speed import fuses
 from frugalzero.spec import Part, Spec
 
 PARTS = (Part("vector", "vector", (5,)),)
@@ -79,12 +79,12 @@ def test_losses_and_gradients_are_those_of_autograd(actions, case):
     drawn = torch.randn(shape, generator=torch.Generator().manual_seed(3))
     results = []
     for kind in (Objective, FusedObjective):
-        objective = kind(network, target, config)
+        objective = kind(network, target, config.train, config.rl)
         loss = objective(batch, Noise(drawn[..., :0], drawn))
         gradients = torch.autograd.grad(2 * loss.total, list(objective.parameters()))
         if kind is FusedObjective:
             gradients = network.split(*gradients)
-        results.append((loss.total, loss.errors, loss.metrics, *gradients))
+        results.append((loss.total, loss.errors, torch.stack([*loss.metrics.values()]), *gradients))
     for expected, found in zip(*results, strict=True):
         size = float(expected.detach().abs().max())
         assert size > 0
@@ -107,7 +107,7 @@ def test_either_carries_on_from_the_state_of_the_other(first):
 def test_a_search_finds_what_it_finds_through_torch(actions, explore):
     spec = SPECS[actions]
     config = resolve({"device": "cpu", "env.n_stack": 2}, spec)
-    planners = [Planner(Network(config, spec), replace(config, fused=on)) for on in (False, True)]
+    planners = [make_planner(replace(config, fused=on), spec, "cpu") for on in (False, True)]
     assert [type(each.latents) for each in planners] == [TorchLatents, FusedLatents]
     stacks, plans = observations(spec, (6, 2), np.random.default_rng(0)), []
     for planner in planners:
@@ -130,4 +130,4 @@ def test_a_search_finds_what_it_finds_through_torch(actions, explore):
 def test_other_networks_are_left_to_torch(change):
     spec = SPECS["continuous"]
     config = resolve({"device": "cpu"} | change, spec)
-    assert not fuses(Network(config, spec), config)
+    assert not fuses(config, spec)

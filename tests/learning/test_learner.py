@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 import torch
 from support import DISCRETE, TOYS, configure, counted, same, set_up
-from updates import FAMILIES, play, workload
+from updates import FAMILIES, metrics_of_an_update, play, workload
 
-from frugalzero.learning.learner import REPORTED, Learner
+from frugalzero.learning.learner import Learner
 from frugalzero.replay.buffer import Replay
 from frugalzero.replay.records import map_arrays
 from frugalzero.replay.statistics import Statistics
@@ -65,12 +65,12 @@ def test_values_get_the_right_sign_and_size_whatever_the_rewards(reward):
     learner = Learner(config, DISCRETE, "cpu")
     learner.adapt(Statistics.empty(2).including(shipment))
     for _ in range(80):
-        step = learner.update(replay.sample(8))
+        metrics = metrics_of_an_update(learner, replay.sample(8))
     network = learner.network
     logits = network.value(network.represent({"vector": torch.tensor([[[0.0, 20.0]]])}))
     value = network.value_support.decode(logits) / network.reward_scale
     assert value.item() == pytest.approx(2 * reward, rel=0.1)
-    assert step.metrics[REPORTED.index("targets/clamped_value")] == 0
+    assert metrics["targets/clamped_value"] == 0
 
 
 def test_the_reward_scale_is_chosen_once_at_the_first_reward():
@@ -88,7 +88,7 @@ def test_latents_that_are_all_alike_earn_no_consistency():
     for norm in (learner.network.representation.top[-1], learner.network.dynamics.top[-1]):
         norm.weight.data.zero_()
         norm.bias.data.fill_(1)
-    assert learner.update(batches[0]).metrics[REPORTED.index("loss/consistency")] == 0
+    assert metrics_of_an_update(learner, batches[0])["loss/consistency"] == 0
 
 
 def test_nothing_past_a_truncation_reaches_the_loss():

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 import torch
 from support import PIXELS, configure, counted
-from updates import FAMILIES, workload
+from updates import FAMILIES, metrics_of_an_update, workload
 
-from frugalzero.learning.learner import REPORTED, Learner
+from frugalzero.learning.learner import Learner
 from frugalzero.learning.objective import Objective
 from frugalzero.replay.buffer import Replay
 from frugalzero.replay.records import map_arrays
@@ -70,7 +70,7 @@ def test_the_papers_total_loss_worked_out_by_hand():
         layer.weight.data.zero_()
         layer.bias.data.copy_(torch.tensor(output))
     learner.start_from(network.weights())
-    found = dict(zip(REPORTED, learner.update(batch).metrics.tolist(), strict=True))
+    found = metrics_of_an_update(learner, batch)
 
     bit = math.log(2)
     expected = {
@@ -86,11 +86,13 @@ def test_the_papers_total_loss_worked_out_by_hand():
 def loss_and_gradient(family, wrap=lambda objective: objective, batch=0, **changes):
     config, spec, batches = workload(family, **SENSITIVE | changes)
     learner = Learner(config, spec, "cpu")
-    objective = wrap(Objective(learner.network, learner.target, config))
+    settings = config.train, config.rl, config.augmentation
+    objective = wrap(Objective(learner.network, learner.target, *settings))
     inputs = (map_arrays(learner.network.tensor, x) for x in (batches[batch], learner._noise(8)))
     loss = objective(*inputs)
     loss.total.backward()
-    return loss.metrics[:5], torch.cat([p.grad.flatten() for p in learner.network.parameters()])
+    losses = torch.stack([*loss.metrics.values()][:5]).detach()
+    return losses, torch.cat([p.grad.flatten() for p in learner.network.parameters()])
 
 
 def distance(found, expected):

@@ -41,14 +41,16 @@ def test_value_targets_of_three_steps_that_pay_one(kind, terminated, expected):
     config = configure(rl__discount=0.9, rl__unroll_steps=3, train__value_target=kind)
     shipment = counted([1, 1, 1], terminated=terminated)
     shipment.targets.value[1] = 5
-    found = value_targets(first_window(config, shipment), constant_network(config, 10), config)
+    found = value_targets(
+        first_window(config, shipment), constant_network(config, 10), config.train, config.rl
+    )
     assert found[:, 0].tolist() == pytest.approx(expected, abs=1e-4)
 
 
 def test_the_imagined_step_takes_its_share():
     config = configure(rl__discount=0.9, rl__imagined_weight=0.25)
     batch = first_window(config, counted([1, 1, 1], terminated=True))
-    found = value_targets(batch, constant_network(config, 10, reward=3), config)
+    found = value_targets(batch, constant_network(config, 10, reward=3), config.train, config.rl)
     assert found[0, 0].item() == pytest.approx(0.75 * 2.71 + 0.25 * 12, abs=1e-4)
 
 
@@ -59,7 +61,7 @@ def test_the_imagined_step_takes_its_share():
 def test_the_value_prefix_sums_until_its_reset(rewards, expected):
     config = configure(model__value_prefix=True, model__lstm_horizon_len=3, rl__unroll_steps=6)
     batch = first_window(config, counted(rewards, terminated=True))
-    assert reward_targets(batch, torch.tensor(1.0), config)[:, 0].tolist() == expected
+    assert reward_targets(batch, Network(config, DISCRETE))[:, 0].tolist() == expected
 
 
 def test_a_shift_moves_a_whole_stack_by_up_to_four_pixels():

@@ -9,13 +9,13 @@ from updates import FAMILIES, workload
 from benchmarks.device import Counter
 from frugalzero.model.network import Network
 from frugalzero.replay.synthetic import observations
-from frugalzero.search.planner import Planner, training_planner
+from frugalzero.search.planner import Planner, make_planner, training_planner
 from frugalzero.search.tree import Wave
 
 
 def planner_for(spec, **changes):
     config = configure(spec, model__init_zero=False, **changes)
-    return Planner(Network(config, spec), config)
+    return make_planner(config, spec, "cpu")
 
 
 def stacks(count):
@@ -34,7 +34,7 @@ def test_the_papers_continuous_search_makes_four_model_calls_below_the_root():
 @pytest.mark.parametrize("explore", [True, False])
 def test_only_exploration_widens_the_later_candidates(explore):
     config = configure(CONTINUOUS, mcts__std_magnification=0.01)
-    planner, rng = Planner(Network(config, CONTINUOUS), config), np.random.default_rng(0)
+    planner, rng = make_planner(config, CONTINUOUS, "cpu"), np.random.default_rng(0)
     candidates = planner.plan(stacks(50), None, rng, explore).targets.candidates
     assert candidates[:, :2].std() > 0.3
     assert (candidates[:, 2:].std() < 0.05) == explore
@@ -72,7 +72,7 @@ def test_without_an_inner_spread_no_action_is_expanded_twice():
     planner, latents = planner_for(CONTINUOUS, fused=False, mcts__inner_spread=0), []
     planner.network.dynamics.register_forward_hook(lambda _, __, out: latents.extend(out.tolist()))
     planner.plan(stacks(1), None, np.random.default_rng(0), explore=True)
-    assert len(np.unique(np.round(latents, 4), axis=0)) == planner.config.mcts.num_simulations
+    assert len(np.unique(np.round(latents, 4), axis=0)) == planner.mcts.num_simulations
 
 
 @pytest.mark.parametrize("spec", [DISCRETE, CONTINUOUS], ids=["discrete", "continuous"])
@@ -81,7 +81,7 @@ def test_only_evaluation_searches_more(spec, explore, factor):
     planner, calls = planner_for(spec, fused=False, mcts__eval_factor=3), []
     planner.network.dynamics.register_forward_hook(lambda _, __, out: calls.append(len(out)))
     plan = planner.plan(stacks(1), None, np.random.default_rng(0), explore)
-    mcts = planner.config.mcts
+    mcts = planner.mcts
     assert sum(calls) == factor * mcts.num_simulations
     choices = spec.action_size if spec.discrete else factor * mcts.num_sampled_actions
     assert plan.targets.policy.shape == (1, choices)
@@ -134,7 +134,7 @@ def test_search_reads_the_value_prefix_as_training_writes_it():
 @pytest.mark.parametrize("family", FAMILIES)
 def test_a_wave_copies_back_from_the_device_once(family):
     config, spec, _ = workload(family)
-    planner, waves = Planner(Network(config, spec).to("meta"), config), []
+    planner, waves = make_planner(config, spec, "meta"), []
     planner.network.dynamics.register_forward_hook(lambda *_: waves.append(counter.waits))
     rng = np.random.default_rng(0)
     with Counter() as counter:
@@ -148,7 +148,7 @@ def test_training_searches_keep_bfloat16_latents_and_find_nearly_the_same_values
     changes = {"model.init_zero": False, "train.precision": "bfloat16"}
     config, spec, _ = workload(family, **changes)
     other = Network(*workload(family, **changes | {"env.base_seed": 1})[:2])
-    planners = training_planner(config, spec, "cpu"), Planner(other, config)
+    planners = training_planner(config, spec, "cpu"), Planner(other, config.mcts)
     planners[0].network.load_weights(other.weights())
     roots = observations(spec, (16, config.env.n_stack), np.random.default_rng(0))
     half, full = (

@@ -18,11 +18,11 @@ _MOST_STATES, _MOST_BYTES = 30_000, 1_000_000_000
 _PASSES, _BATCH, _RATE = 40, 128, 1e-3
 
 
-def distil(planner: Planner, replay: Replay) -> Network:
+def distil(planner: Planner, replay: Replay, seed: int) -> Network:
     """Only the copy's policy means anything afterwards, since its latents move."""
-    config, spec = planner.config, planner.network.spec
-    rng = stream_for(config.env.base_seed, "distil")
-    most = min(_MOST_STATES, _MOST_BYTES // (config.env.n_stack * frame_bytes(spec)))
+    spec = planner.network.spec
+    rng = stream_for(seed, "distil")
+    most = min(_MOST_STATES, _MOST_BYTES // (planner.network.n_stack * frame_bytes(spec)))
     roots = replay.states(most)
     stacks, count = roots.stacks, len(roots.ids)
     assert isinstance(stacks, dict)

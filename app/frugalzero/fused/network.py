@@ -9,13 +9,7 @@ from frugalzero.fused import kernels
 from frugalzero.fused.layers import Gradients, Layer, Tape, back, chain, linear, mirror, view
 from frugalzero.model.network import LARGEST_DEVIATION, Network
 from frugalzero.model.support import Support, squash_scalar
-from frugalzero.settings import speed
-from frugalzero.settings.schema import Config
 from frugalzero.spec import Array
-
-
-def fuses(network: Network, config: Config) -> bool:
-    return network.reward_scale.is_cpu and speed.fuses(config, network.spec)
 
 
 def exponentiate(logits: Array) -> Array:
@@ -58,7 +52,8 @@ class FusedSupport:
 
 class FusedNetwork:
     def __init__(self, network: Network) -> None:
-        self.spec, self._periodic = network.spec, network.settings.periodic
+        self.spec, self.settings = network.spec, network.settings
+        self.n_stack, self.gamma = network.n_stack, network.gamma
         self.gradients: Gradients = {}
         self.reward_scale = view(network.reward_scale)
         self._mean, self._std = view(network.vector_mean), view(network.vector_std)
@@ -86,7 +81,7 @@ class FusedNetwork:
 
     def represent(self, frames: Array, stacks: Array, tape: Tape | None = None) -> Array:
         x = self.standardise(frames, stacks)
-        if self._periodic:
+        if self.settings.periodic:
             raw = frames.reshape(-1, frames.shape[-1]).take(stacks, 0).reshape(x.shape)
             x = np.concatenate([x, np.sin(raw), np.cos(raw)], 1)
         return self._representation(x, tape)

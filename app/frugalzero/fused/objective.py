@@ -18,7 +18,7 @@ from frugalzero.model import sampling
 from frugalzero.model.gaussian import HALF_LOG_TAU
 from frugalzero.model.network import Network
 from frugalzero.replay.records import Batch, map_arrays
-from frugalzero.settings.schema import Config
+from frugalzero.settings.schema import RlSettings, TrainSettings
 from frugalzero.spec import Array
 
 
@@ -40,14 +40,23 @@ def _rows(array: Array) -> Array:
     return array.swapaxes(0, 1).reshape(-1, *array.shape[2:])
 
 
+def _share(flags: Array, among: Array) -> float:
+    return float(np.count_nonzero(flags & among) / np.count_nonzero(among))
+
+
 class FusedObjective(nn.Module):
     """Its one parameter holds all those of the network, which become views of it."""
 
     def __init__(
-        self, network: Network, target: Network, config: Config, shared: bool = False
+        self,
+        network: Network,
+        target: Network,
+        train: TrainSettings,
+        rl: RlSettings,
+        shared: bool = False,
     ) -> None:
         super().__init__()
-        self.config, self.shared = config, shared
+        self.settings, self.rl, self.shared = train, rl, shared
         self.weights = nn.Parameter(nn.utils.parameters_to_vector(network.parameters()))
         nn.utils.vector_to_parameters(self.weights.detach(), network.parameters())
         self._gradient = np.zeros(len(self.weights), np.float32)
@@ -59,12 +68,14 @@ class FusedObjective(nn.Module):
         self._gradient.fill(0)
         with np.errstate(all="ignore"):  # the learner skips an update that is not finite
             errors, metrics = self._loss(map_arrays(Tensor.numpy, batch), noise.action.numpy())
+        values = np.array(list(metrics.values()), np.float32)
         apply: Any = _KnownGradient.apply
-        total = apply(self.weights, metrics[0, ...], self._gradient)
-        return Loss(total, torch.from_numpy(errors), torch.from_numpy(metrics))
+        total = apply(self.weights, np.array(metrics["loss/total"], np.float32), self._gradient)
+        named = dict(zip(metrics, torch.from_numpy(values).unbind(), strict=True))
+        return Loss(total, torch.from_numpy(errors), named)
 
-    def _loss(self, batch: Batch, noise: Array) -> tuple[Array, Array]:
-        network, train, steps = self._online, self.config.train, self.config.rl.unroll_steps
+    def _loss(self, batch: Batch, noise: Array) -> tuple[Array, dict[str, Any]]:
+        network, train, steps = self._online, self.settings, self.rl.unroll_steps
         size, frames = len(batch.weight), batch.frames["vector"]
         here = self._stacks(batch, np.arange(steps + 1)[:, None])
         value_target = self._value_targets(batch, here)
@@ -104,27 +115,26 @@ class FusedObjective(nn.Module):
         decoding = self._decoding(latents, frames, here[:, -1:], observed, of_latents)
 
         self._back_through_time(unroll, embedding, of_latents.reshape(steps + 1, size, -1))
-        terms = [
-            reward.losses @ known_weight[:-size],
-            0.5 * (value.losses @ known_weight),
-            policy @ real_weight,
-            consistency @ followed,
-            decoding @ observed,
-        ]
-        total = weighted_sum(train, *terms)
+        terms = {
+            "loss/reward": reward.losses @ known_weight[:-size],
+            "loss/value": 0.5 * (value.losses @ known_weight),
+            "loss/policy": policy @ real_weight,
+            "loss/consistency": consistency @ followed,
+            "loss/decoder": decoding @ observed,
+        }
+        total = weighted_sum(train, terms)
         if not network.spec.discrete:
             total -= train.entropy_coeff * (entropy @ real_weight)
-        metrics = [
-            total,
-            *terms,
-            entropy[:size].sum() / size,
-            value.errors.sum() / size / network.reward_scale,
-            reward.errors.sum() / size / network.reward_scale,
-            np.count_nonzero(value.clamped & known) / np.count_nonzero(known),
-            np.count_nonzero(reward.clamped & known[:-size]) / np.count_nonzero(known[:-size]),
-            batch.target_age.sum() / size,
-        ]
-        return value.errors, np.array(metrics, np.float32)
+        return value.errors, {
+            "loss/total": total,
+            **terms,
+            "policy/entropy": entropy[:size].sum() / size,
+            "error/value": value.errors.sum() / size / network.reward_scale,
+            "error/reward": reward.errors.sum() / size / network.reward_scale,
+            "targets/clamped_value": _share(value.clamped, known),
+            "targets/clamped_reward": _share(reward.clamped, known[:-size]),
+            "targets/age": batch.target_age.sum() / size,
+        }
 
     def _back_through_time(self, unroll: list[Tape], embedding: Tape, of_latents: Array) -> None:
         width, of_actions = of_latents.shape[2], []
@@ -139,36 +149,36 @@ class FusedObjective(nn.Module):
         """The rows of those that begin at `starts`, which broadcasts to [positions, batch]."""
         size, length, _ = batch.frames["vector"].shape
         first = starts + length * np.arange(size)
-        return np.asarray(first.reshape(-1, 1) + np.arange(self.config.env.n_stack))
+        return np.asarray(first.reshape(-1, 1) + np.arange(self._online.n_stack))
 
     def _value_targets(self, batch: Batch, here: Array) -> Array:
-        target, config, real = self._target, self.config, _rows(batch.real)
+        target, train, rl, real = self._target, self.settings, self.rl, _rows(batch.real)
         search = _rows(batch.targets.value) * target.reward_scale
-        if config.train.value_target == "search":
+        if train.value_target == "search":
             return np.where(real, search, 0)
         frames, ahead = batch.frames["vector"], self._stacks(batch, batch.bootstrap_at.T)
         later = target.predict_value(target.represent(frames, ahead))
         td = _rows(batch.td_return) * target.reward_scale + _rows(batch.td_discount) * later
-        if config.rl.imagined_weight:
+        if rl.imagined_weight:
             latent = target.represent(frames, here)
             action = sampling.favourite(target.policy(latent, None), target.spec.discrete)
             after = target.dynamics(latent, target.embed(action))
-            imagined = target.predict_reward(after) + config.gamma * target.predict_value(after)
-            td += config.rl.imagined_weight * (imagined - td)
-        if config.train.value_target == "max":
+            imagined = target.predict_reward(after) + target.gamma * target.predict_value(after)
+            td += rl.imagined_weight * (imagined - td)
+        if train.value_target == "max":
             td = np.maximum(td, search)
-        use_search = np.tile(batch.use_search, config.rl.unroll_steps + 1)
+        use_search = np.tile(batch.use_search, rl.unroll_steps + 1)
         return np.where(real, np.where(use_search, search, td), 0)
 
     def _consistency(self, guess: Array, seen: Array, weight: Array, gradient: Array) -> Array:
         centre, losses = np.zeros(seen.shape[1], np.float32), np.empty_like(weight)
-        if self.config.train.centre_consistency:
+        if self.settings.centre_consistency:
             kernels.sum_rows(seen, centre)
             centre /= len(seen)
             if self.shared:
                 distributed.all_reduce(torch.from_numpy(centre))
                 centre /= distributed.get_world_size()
-        weight = weight * self.config.train.consistency_coeff
+        weight = weight * self.settings.consistency_coeff
         kernels.negative_cosine(guess, seen, centre, COSINE_EPSILON, weight, losses, gradient)
         return losses
 
@@ -179,7 +189,7 @@ class FusedObjective(nn.Module):
         if network.decoder:
             tape: Tape = []
             guess, seen = network.decoder(latents, tape), network.standardise(frames, rows)
-            kernels.squared_error(guess, seen, weight * self.config.train.decoder_coeff, losses)
+            kernels.squared_error(guess, seen, weight * self.settings.decoder_coeff, losses)
             gradient += back(tape, guess)
         return losses
 
@@ -190,12 +200,12 @@ class FusedObjective(nn.Module):
         total = policy @ ones
         policy /= total
         logits -= np.log(total)
-        gradient = self.config.train.policy_loss_coeff * (policy * (wanted @ ones) - wanted)
+        gradient = self.settings.policy_loss_coeff * (policy * (wanted @ ones) - wanted)
         return -((wanted * logits) @ ones)[:, 0], -((policy * logits) @ ones)[:, 0], gradient
 
     def _gaussian(self, output: Array, batch: Batch, noise: Array) -> tuple[Array, Array, Array]:
         """As `_categorical`."""
-        train, min_std, targets = self.config.train, self.config.model.min_std, batch.targets
+        train, min_std, targets = self.settings, self._online.settings.min_std, batch.targets
         weights, actions = _rows(targets.policy)[:, None], _rows(targets.candidates)
         if train.policy_target == "paper" and actions.shape[2] > 1:
             chosen = _rows(targets.chosen)[:, None, None]

@@ -95,7 +95,8 @@ class _Exporter:
             say(f"The policy scores {score:.5g}, and the search {search:.5g}.")
             if replay := self._replay():
                 say("Distilling the search into the policy, on the replay's states.")
-                student = self._graphs(distil(self.evaluator.planner, replay), self.found.masked)
+                taught = distil(self.evaluator.planner, replay, self.config.env.base_seed)
+                student = self._graphs(taught, self.found.masked)
                 # On other episodes than those that are reported.
                 distilled = self._play(student, "export") > self._play(graphs, "export")
                 if distilled:

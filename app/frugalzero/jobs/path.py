@@ -55,11 +55,7 @@ def choose_path(
 def describe_path(setup: Setup) -> str:
     config = setup.config
     parts = [config.device, config.train.precision]
-    if (
-        config.device == "cpu"
-        and speed.fuses(config, setup.spec)
-        and not speed.is_accelerated(config)
-    ):
+    if speed.fuses_updates(config, setup.spec):
         parts.append("fused")
     elif config.train.compile:
         captured = config.device != "cpu" and config.ddp.ranks == 1

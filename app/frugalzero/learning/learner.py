@@ -6,22 +6,22 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import torch
-from torch import Tensor, distributed
+from torch import Tensor, distributed, nn
 
-from frugalzero.fused.network import fuses
+from frugalzero.errors import RunFailed
+from frugalzero.fused import agreement
 from frugalzero.fused.objective import FusedObjective
 from frugalzero.learning.capture import Captured
-from frugalzero.learning.objective import METRICS, Loss, Noise, Objective
+from frugalzero.learning.objective import Loss, Noise, Objective
 from frugalzero.learning.optimizer import Optimizer, learning_rate
 from frugalzero.model.network import Network, Weights, load, to_array
 from frugalzero.replay.records import Batch, map_arrays
 from frugalzero.replay.statistics import Statistics
 from frugalzero.seeds import stream_for
 from frugalzero.settings.schema import Config
-from frugalzero.settings.speed import is_accelerated
+from frugalzero.settings.speed import fuses_updates
 from frugalzero.spec import Spec
 
-REPORTED = (*METRICS, "loss/gradient_norm")
 _SMALLEST_WEIGHT = 0.1
 
 
@@ -29,7 +29,7 @@ class Step(NamedTuple):
     """Still on the device. Both are NaN where the update was skipped."""
 
     errors: Tensor  # [batch]
-    metrics: Tensor  # as REPORTED
+    metrics: Tensor  # by `Learner.metric_names`, joined so that they return to the host in one copy
 
 
 class _Inputs(NamedTuple):
@@ -52,10 +52,17 @@ class Learner:
         self._copies = [self.network, *lagging, self.target]
         self._calibrated = False
         self._running = [b for name, b in self.network.named_buffers() if ".running_" in name]
-        fused = fuses(self.network, config) and not is_accelerated(config)
-        kind = FusedObjective if fused else Objective
-        objective = kind(self.network, self.target, config, shared=rank is not None)
-        self.optimizer = Optimizer(list(objective.parameters()), config)
+        self.metric_names: tuple[str, ...] = ()  # known from the first update on
+        self.notes: list[str] = []  # for the user
+        self._plain = objective = Objective(
+            self.network,
+            self.target,
+            config.train,
+            config.rl,
+            config.augmentation,
+            rank is not None,
+        )
+        self.optimizer = self._optimizer(objective)
         if config.train.compile and spec.has("image"):
             # The encoder holds most of the memory traffic, and compiles far sooner than the unroll.
             for network in (self.network, self.target):
@@ -65,11 +72,34 @@ class Learner:
         self._captured = None
         if config.train.compile and rank is None:  # DDP exchanges gradients from Python
             self._captured = Captured(self._step, torch.device(device))
-        self._objective: Callable[[Batch, Noise], Loss] = objective
-        if rank is not None:
-            self._objective = torch.nn.parallel.DistributedDataParallel(
-                objective, broadcast_buffers=False
+        self._objective: Callable[[Batch, Noise], Loss] | None = None  # chosen on the first batch
+
+    def _optimizer(self, objective: nn.Module) -> Optimizer:
+        config = self.config
+        return Optimizer(list(objective.parameters()), config.optimizer, config.train.max_grad_norm)
+
+    def _choose_objective(self, batch: Batch, noise: Noise) -> nn.Module:
+        config, shared = self.config, self.rank is not None
+        objective: nn.Module = self._plain
+        fusing = batch.weight.is_cpu and fuses_updates(config, self.network.spec)
+        if fusing and self._fused_agrees(batch, noise):
+            state = self.state()
+            objective = FusedObjective(self.network, self.target, config.train, config.rl, shared)
+            self.optimizer = self._optimizer(objective)
+            self.restore(state)
+        return nn.parallel.DistributedDataParallel(objective) if shared else objective
+
+    def _fused_agrees(self, batch: Batch, noise: Noise) -> bool:
+        found = agreement.difference(self.network, self.config.train, self.config.rl, batch, noise)
+        if self.rank is not None:
+            distributed.all_reduce(differing := torch.tensor(int(found is not None)))
+            found = found or ("another rank's batch" if differing else None)
+        if found:
+            self.notes.append(
+                f"The fused update differs from learning/objective.py in {found}, so this run "
+                "takes that slower, plain one."
             )
+        return not found
 
     def start_from(self, weights: Weights) -> None:
         for network in self._copies:
@@ -90,7 +120,10 @@ class Learner:
                 network.calibrated.fill_(True)
 
     def update(self, batch: Batch) -> Step:
-        noise, rate = self._noise(len(batch.ids)), learning_rate(self.config, self.updates)
+        config, noise = self.config, self._noise(len(batch.ids))
+        rate = learning_rate(
+            config.optimizer, self.updates, config.online_updates, config.total_updates
+        )
         if self._captured:
             step = self._captured(_Inputs(batch, noise, np.array(rate, np.float32)))
         else:
@@ -108,6 +141,8 @@ class Learner:
         if self.rank is not None:
             distributed.all_reduce(largest, distributed.ReduceOp.MAX)
         batch = batch._replace(weight=(batch.weight / largest).clamp(min=_SMALLEST_WEIGHT))
+        if self._objective is None:
+            self._objective = self._choose_objective(batch, noise)
         before = [buffer.clone() for buffer in self._running]
         loss = self._objective(batch, noise)
         # 0 * loss carries a loss that is not finite into the gradients, and so to every rank.
@@ -115,8 +150,18 @@ class Learner:
         norm = self.optimizer.step(rate)
         for buffer, old in zip(self._running, before, strict=True):
             torch.where(norm.isfinite(), buffer, old, out=buffer)
-        spoilt = 0 * norm
-        return Step(loss.errors + spoilt, torch.cat([loss.metrics, norm[None]]) + spoilt)
+        metrics = loss.metrics | {"loss/gradient_norm": norm}
+        self._check_names(tuple(metrics))
+        nan_if_skipped = 0 * norm
+        with torch.no_grad():
+            values = torch.stack(list(metrics.values()))
+        return Step(loss.errors + nan_if_skipped, values + nan_if_skipped)
+
+    def _check_names(self, names: tuple[str, ...]) -> None:
+        self.metric_names = self.metric_names or names
+        if names != self.metric_names:
+            changed = ", ".join(sorted({*names} ^ {*self.metric_names})) or "their order"
+            raise RunFailed(f"The loss must give the same metrics in every update: see {changed}.")
 
     def _noise(self, size: int) -> Noise:
         config, spec = self.config, self.network.spec

@@ -1,5 +1,6 @@
 """The loss of one batch. Shapes are fixed and nothing returns to the host, so it compiles whole."""
 
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import torch
@@ -10,22 +11,8 @@ from frugalzero.learning.targets import passes, reward_targets, stacks_at, value
 from frugalzero.model import gaussian
 from frugalzero.model.network import Network
 from frugalzero.replay.records import Batch
-from frugalzero.settings.schema import Config, TrainSettings
+from frugalzero.settings.schema import RlSettings, TrainSettings
 
-METRICS = (
-    "loss/total",
-    "loss/reward",
-    "loss/value",
-    "loss/policy",
-    "loss/consistency",
-    "loss/decoder",
-    "policy/entropy",
-    "error/value",
-    "error/reward",
-    "targets/clamped_value",
-    "targets/clamped_reward",
-    "targets/age",
-)
 COSINE_EPSILON = 1e-4  # a squared length under which a vector has no direction worth matching
 
 
@@ -39,18 +26,16 @@ class Noise(NamedTuple):
 class Loss(NamedTuple):
     total: Tensor
     errors: Tensor  # [batch] of the value at the start position, scaled
-    metrics: Tensor  # as METRICS
+    metrics: dict[str, Tensor]  # one number each, which is logged under its name
 
 
-def weighted_sum(
-    train: TrainSettings, reward: Any, value: Any, policy: Any, consistency: Any, decoder: Any
-) -> Any:
+def weighted_sum(train: TrainSettings, terms: Mapping[str, Any]) -> Any:
     return (
-        train.reward_loss_coeff * reward
-        + train.value_loss_coeff * value
-        + train.policy_loss_coeff * policy
-        + train.consistency_coeff * consistency
-        + train.decoder_coeff * decoder
+        train.reward_loss_coeff * terms["loss/reward"]
+        + train.value_loss_coeff * terms["loss/value"]
+        + train.policy_loss_coeff * terms["loss/policy"]
+        + train.consistency_coeff * terms["loss/consistency"]
+        + train.decoder_coeff * terms["loss/decoder"]
     )
 
 
@@ -60,27 +45,41 @@ def _scale_gradient(tensor: Tensor, scale: float) -> Tensor:
 
 class Objective(nn.Module):
     def __init__(
-        self, network: Network, target: Network, config: Config, shared: bool = False
+        self,
+        network: Network,
+        target: Network,
+        train: TrainSettings,
+        rl: RlSettings,
+        augmentation: Sequence[str] = (),
+        shared: bool = False,
     ) -> None:
         """`shared`: the batch is one rank's part of a larger one."""
         super().__init__()
-        self.network, self.config, self.shared = network, config, shared
-        self._target = (target,)  # in a tuple, so that it is not part of this module
+        self.settings, self.rl, self.augmentation, self.shared = train, rl, augmentation, shared
+        # The weights alone belong to this module, so that DDP leaves the networks' buffers be.
+        self.weights, self._networks = nn.ParameterList(network.parameters()), (network, target)
+
+    @property
+    def network(self) -> Network:
+        return self._networks[0]
 
     def forward(self, batch: Batch, noise: Noise) -> Loss:
         """`batch.weight` must already be normalised."""
-        if self.config.train.precision == "float32":
+        if self.settings.precision == "float32":
             return self._loss(batch, noise)
         with torch.autocast(batch.weight.device.type, torch.bfloat16, cache_enabled=False):
             return self._loss(batch, noise)
 
     def _loss(self, batch: Batch, noise: Noise) -> Loss:
-        network, config, train = self.network, self.config, self.config.train
-        steps = config.rl.unroll_steps
-        value_target = value_targets(batch, self._target[0], config)  # [positions, batch]
-        reward_target = reward_targets(batch, network.reward_scale, config)  # [steps, batch]
+        """Position k = 0...K is k steps into a window. Tensors are [positions, batch, ...]."""
+        (network, target), train, steps = self._networks, self.settings, self.rl.unroll_steps
+
+        # Targets: z_k from the target network or the search, and u_k. The replay holds pi_k.
+        value_target = value_targets(batch, target, train, self.rl)
+        reward_target = reward_targets(batch, network)
         shape = value_target.shape
 
+        # Unroll: s_0 = H(o_0), and s_{k+1} = G(s_k, a_k).
         unrolled = [self._represent(batch, noise, 0, 1)]
         for action in network.embed(batch.action.transpose(0, 1)).unbind():
             latent = network.dynamics(unrolled[-1], action)
@@ -88,57 +87,61 @@ class Objective(nn.Module):
         latents = torch.cat(unrolled)  # [positions * batch, ...]
         predicted = latents[shape[1] :]
 
+        # Predictions: v_k = V(s_k), r_k = R(s_{k+1}), and p_k = P(s_k).
         trunk = network.trunk(latents)
         value_logits = network.value(trunk).unflatten(0, shape)
         reward_logits = network.reward(predicted.unflatten(0, (steps, -1)))
-        value, value_clamped = network.value_support.cross_entropy(value_logits, value_target)
-        reward, reward_clamped = network.reward_support.cross_entropy(reward_logits, reward_target)
         if train.policy_gradient_scale != 1:
             trunk = _scale_gradient(trunk, train.policy_gradient_scale)
-        policy, entropy = self._policy(network.policy(trunk).unflatten(0, shape), batch, noise)
+        policy_output = network.policy(trunk).unflatten(0, shape)
 
+        # Losses: L_V(z_k, v_k), L_R(u_k, r_k), L_P(pi_k, p_k), and L_G(H(o_{k+1}), s_{k+1}).
+        value, value_clamped = network.value_support.cross_entropy(value_logits, value_target)
+        reward, reward_clamped = network.reward_support.cross_entropy(reward_logits, reward_target)
+        policy, entropy = self._policy(policy_output, batch, noise)
+        consistency = self._consistency(predicted, batch, noise)
+        decoding = self._decoding(latents, batch)
+
+        # Each counts where its target is known. After a termination, rewards and values are 0.
         real, absorbed = batch.real.T, batch.absorbed.T
-        known = real | absorbed
+        known, followed = real | absorbed, real[:-1] & ~absorbed[1:]
         weight = batch.weight / (steps * shape[1])
-        followed = real[:-1] & ~absorbed[1:]
-        terms = [
-            (reward * (known[:-1] * weight)).sum(),
-            (value * (known * (0.5 * weight))).sum(),
-            (policy * (real * weight)).sum(),
-            (self._consistency(predicted, batch, noise) * (followed * weight)).sum(),
-            (self._decoding(latents, batch) * (torch.cat([real[:1], followed]) * weight)).sum(),
-        ]
-        total = weighted_sum(train, *terms)
+        terms = {
+            "loss/reward": (reward * (known[:-1] * weight)).sum(),
+            "loss/value": (value * (known * (0.5 * weight))).sum(),
+            "loss/policy": (policy * (real * weight)).sum(),
+            "loss/consistency": (consistency * (followed * weight)).sum(),
+            "loss/decoder": (decoding * (torch.cat([real[:1], followed]) * weight)).sum(),
+        }
+        total = weighted_sum(train, terms)
         if not network.spec.discrete:
             total = total - train.entropy_coeff * (entropy * (real * weight)).sum()
 
         with torch.no_grad():
             errors = (network.value_support.decode(value_logits[0]) - value_target[0]).abs()
-            reward_errors = (
-                network.reward_support.decode(reward_logits[0]) - reward_target[0]
-            ).abs()
-            metrics = [
-                total,
-                *terms,
-                entropy[0].mean(),
-                errors.mean() / network.reward_scale,
-                reward_errors.mean() / network.reward_scale,
-                (value_clamped & known).sum() / known.sum(),
-                (reward_clamped & known[:-1]).sum() / known[:-1].sum(),
-                batch.target_age.mean(),
-            ]
-            return Loss(total, errors, torch.stack(metrics))
+            reward_errors = network.reward_support.decode(reward_logits[0]) - reward_target[0]
+            metrics = {
+                "loss/total": total,
+                **terms,
+                "policy/entropy": entropy[0].mean(),
+                "error/value": errors.mean() / network.reward_scale,
+                "error/reward": reward_errors.abs().mean() / network.reward_scale,
+                "targets/clamped_value": (value_clamped & known).sum() / known.sum(),
+                "targets/clamped_reward": (reward_clamped & known[:-1]).sum() / known[:-1].sum(),
+                "targets/age": batch.target_age.mean(),
+            }
+        return Loss(total, errors, metrics)
 
     def _represent(self, batch: Batch, noise: Noise, begin: int, end: int) -> Tensor:
         """The latents of the real observations at these positions, each augmented on its own."""
         positions = torch.arange(begin, end, device=batch.weight.device)
         starts = positions[:, None].expand(-1, len(batch.weight))
-        parts = passes(starts, self.network.spec, self.config.env.n_stack)
+        parts = passes(starts, self.network.spec, self.network.n_stack)
         return torch.cat([self._encode(batch, noise, part) for part in parts])
 
     def _encode(self, batch: Batch, noise: Noise, starts: Tensor) -> Tensor:
-        stacks = stacks_at(batch.frames, starts, self.config.env.n_stack)
-        kinds, each = self.config.augmentation, noise.image[starts[:, 0]].flatten(0, 1)
+        stacks = stacks_at(batch.frames, starts, self.network.n_stack)
+        kinds, each = self.augmentation, noise.image[starts[:, 0]].flatten(0, 1)
         images = [part.name for part in self.network.spec.parts if part.kind == "image"]
         if "shift" in kinds:
             stacks |= {name: augment.shift(stacks[name], each[:, :2]) for name in images}
@@ -146,11 +149,11 @@ class Objective(nn.Module):
         return self.network.represent(stacks, brightness)
 
     def _consistency(self, predicted: Tensor, batch: Batch, noise: Noise) -> Tensor:
-        network, steps = self.network, self.config.rl.unroll_steps
+        network, steps = self.network, self.rl.unroll_steps
         with torch.no_grad():
             seen = network.projector(self._represent(batch, noise, 1, steps + 1)).float()
         guess = network.predictor(network.projector(predicted)).float()
-        if self.config.train.centre_consistency:
+        if self.settings.centre_consistency:
             # Or else the cheapest way to agree is to give every observation the same latent.
             centre = seen.mean(0)
             if self.shared:
@@ -162,10 +165,10 @@ class Objective(nn.Module):
         return -cosine.view(steps, -1)
 
     def _decoding(self, latents: Tensor, batch: Batch) -> Tensor:
-        network, newest = self.network, self.config.env.n_stack - 1
+        network, newest = self.network, self.network.n_stack - 1
         if network.decoder is None:
             return torch.zeros((), device=latents.device)
-        positions = self.config.rl.unroll_steps + 1
+        positions = self.rl.unroll_steps + 1
         seen = network.standardise(batch.frames["vector"].transpose(0, 1)[newest:][:positions])
         miss: Tensor = network.decoder(latents).float().view(seen.shape) - seen
         return miss.square().mean(2)
@@ -178,10 +181,10 @@ class Objective(nn.Module):
             log_policy = output.float().log_softmax(-1)
             first = log_policy[:1].detach()  # only reported, and only at the start
             return -(weights * log_policy).sum(-1), -(first.exp() * first).sum(-1)
-        if self.config.train.policy_target == "paper" and spec.action_size > 1:
+        if self.settings.policy_target == "paper" and spec.action_size > 1:
             every = torch.arange(weights.shape[-1], device=weights.device)
             weights = (targets.chosen.T[..., None] == every).float()
-        mean, std = gaussian.parameters(output, self.config.model.min_std)
+        mean, std = gaussian.parameters(output, self.network.settings.min_std)
         candidates = targets.candidates.transpose(0, 1)
         loss = gaussian.negative_log_likelihood(mean, std, candidates, weights)
         return loss, gaussian.entropy(mean, std, noise.action)

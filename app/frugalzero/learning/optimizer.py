@@ -5,48 +5,56 @@ the one kernel, the state is plain tensors, and `torch.optim`'s slow imports are
 """
 
 import math
+from itertools import compress
 
 import torch
 from torch import Tensor
 from torch.optim.adam import adam
 from torch.optim.sgd import sgd
 
-from frugalzero.settings.schema import Config
+from frugalzero.settings.schema import OptimizerSettings
 
 
-def learning_rate(config: Config, update: int) -> float:
-    """The rate for the update that follows `update` earlier ones."""
-    settings = config.optimizer
-    warm_up = int(settings.lr_warm_up * config.online_updates)
+def learning_rate(settings: OptimizerSettings, update: int, online: int, total: int) -> float:
+    """For the update that follows `update` earlier ones. `online` of the `total` are paced."""
+    warm_up = int(settings.lr_warm_up * online)
     if update < warm_up:
         return settings.lr * (update + 1) / warm_up
     if settings.lr_decay_type == "cosine":
-        done = (update - warm_up) / max(1, config.total_updates - warm_up)
+        done = (update - warm_up) / max(1, total - warm_up)
         return settings.lr * (1 + math.cos(math.pi * done)) / 2
     return settings.lr * settings.lr_decay_rate ** ((update - warm_up) // settings.lr_decay_steps)
 
 
 class Optimizer:
-    def __init__(self, parameters: list[Tensor], config: Config) -> None:
-        self.parameters, self.config = parameters, config
+    def __init__(
+        self, parameters: list[Tensor], settings: OptimizerSettings, max_norm: float
+    ) -> None:
+        self.parameters, self.settings, self.max_norm = parameters, settings, max_norm
         self.state = {"momentum": [torch.zeros_like(p) for p in parameters]}
-        if config.optimizer.type != "SGD":
+        if settings.type != "SGD":
             self.state["variance"] = [torch.zeros_like(p) for p in parameters]
             self.state["steps"] = [p.new_zeros(()) for p in parameters]
 
     @torch.no_grad()
     def step(self, rate: float | Tensor) -> Tensor:
-        """Apply and clear the gradients, unless their norm, which is returned, is not finite."""
-        settings = self.config.optimizer
-        gradients = [p.grad for p in self.parameters if p.grad is not None]
+        """Apply and clear the gradients, unless their norm, which is returned, is not finite.
+
+        A parameter without a gradient, such as a frozen one, neither moves nor decays.
+        """
+        settings = self.settings
+        reached = [p.grad is not None for p in self.parameters]
+        parameters = list(compress(self.parameters, reached))
+        state = {kind: list(compress(each, reached)) for kind, each in self.state.items()}
+        gradients = [p.grad for p in parameters if p.grad is not None]
         norm = torch.linalg.vector_norm(torch.stack(torch._foreach_norm(gradients)))
-        divisor = (norm / self.config.train.max_grad_norm).clamp(min=1)
+        divisor = (norm / self.max_norm).clamp(min=1)
         not_finite = (~norm.isfinite()).float()
         if settings.type == "SGD":
             sgd(
-                self.parameters,
+                parameters,
                 gradients,
-                list(self.state["momentum"]),
+                list(state["momentum"]),
                 fused=True,
                 grad_scale=divisor,
                 found_inf=not_finite,
@@ -59,12 +67,12 @@ class Optimizer:
             )
         else:
             adam(
-                self.parameters,
+                parameters,
                 gradients,
-                self.state["momentum"],
-                self.state["variance"],
+                state["momentum"],
+                state["variance"],
                 [],
-                self.state["steps"],
+                state["steps"],
                 fused=True,
                 grad_scale=divisor,
                 found_inf=not_finite,

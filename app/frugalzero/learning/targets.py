@@ -9,7 +9,7 @@ from torch import Tensor
 from frugalzero.model import gaussian
 from frugalzero.model.network import Network
 from frugalzero.replay.records import Batch, map_arrays
-from frugalzero.settings.schema import Config
+from frugalzero.settings.schema import RlSettings, TrainSettings
 from frugalzero.spec import Spec
 
 _PIXELS_IN_A_PASS = 2_000_000  # more would leave the caches, and fewer pay for more calls
@@ -35,32 +35,33 @@ def passes(starts: Tensor, spec: Spec, n_stack: int) -> Sequence[Tensor]:
     return list(starts.split(max(1, _PIXELS_IN_A_PASS // (pixels * n_stack * starts.shape[1]))))
 
 
-def reward_targets(batch: Batch, scale: Tensor, config: Config) -> Tensor:
-    reward: Tensor = batch.reward.T * scale
-    if not config.model.value_prefix:
+def reward_targets(batch: Batch, network: Network) -> Tensor:
+    """Each step's reward or, as a value prefix, the sum since the LSTM's last reset."""
+    reward: Tensor = batch.reward.T * network.reward_scale
+    if not network.settings.value_prefix:
         return reward
-    return torch.cat([run.cumsum(0) for run in reward.split(config.model.lstm_horizon_len)])
+    return torch.cat([run.cumsum(0) for run in reward.split(network.settings.lstm_horizon_len)])
 
 
 @torch.no_grad()
-def value_targets(batch: Batch, target: Network, config: Config) -> Tensor:
+def value_targets(batch: Batch, target: Network, train: TrainSettings, rl: RlSettings) -> Tensor:
     value: Tensor = batch.targets.value.T * target.reward_scale
     use_search = batch.use_search
     # Late in a `mixed` run few windows bootstrap. Picking them out would make a GPU wait.
-    if use_search.is_cpu and not config.train.compile and use_search.any():
+    if use_search.is_cpu and not train.compile and use_search.any():
         if not use_search.all():
             others = map_arrays(lambda tensor: tensor[~use_search], batch)
-            value[:, ~use_search] = _td_targets(others, target, config)
-    elif config.train.value_target != "search":
-        td = _td_targets(batch, target, config)
-        if config.train.value_target == "max":
+            value[:, ~use_search] = _td_targets(others, target, rl)
+    elif train.value_target != "search":
+        td = _td_targets(batch, target, rl)
+        if train.value_target == "max":
             td = torch.maximum(td, value)
         value = torch.where(use_search, value, td)
     return torch.where(batch.real.T, value, 0)
 
 
-def _td_targets(batch: Batch, target: Network, config: Config) -> Tensor:
-    n_stack = config.env.n_stack
+def _td_targets(batch: Batch, target: Network, rl: RlSettings) -> Tensor:
+    n_stack = target.n_stack
 
     def latents_at(starts: Tensor) -> Tensor:
         parts = passes(starts, target.spec, n_stack)
@@ -68,10 +69,10 @@ def _td_targets(batch: Batch, target: Network, config: Config) -> Tensor:
 
     td: Tensor = batch.td_return.T * target.reward_scale
     td = td + batch.td_discount.T * _value(target, latents_at(batch.bootstrap_at.T)).view_as(td)
-    if config.rl.imagined_weight:
+    if rl.imagined_weight:
         here = torch.arange(len(td), device=td.device)[:, None].expand_as(td)
-        imagined = _imagined_step(target, latents_at(here), config.gamma).view_as(td)
-        td = torch.lerp(td, imagined, config.rl.imagined_weight)
+        imagined = _imagined_step(target, latents_at(here)).view_as(td)
+        td = torch.lerp(td, imagined, rl.imagined_weight)
     return td
 
 
@@ -79,9 +80,9 @@ def _value(network: Network, latent: Tensor) -> Tensor:
     return network.value_support.decode(network.value(network.trunk(latent)))
 
 
-def _imagined_step(network: Network, latent: Tensor, gamma: float) -> Tensor:
+def _imagined_step(network: Network, latent: Tensor) -> Tensor:
     policy = network.policy(network.trunk(latent))
     action = policy.argmax(1) if network.spec.discrete else gaussian.mode(policy)
     after = network.dynamics(latent, network.embed(action))
     reward = network.reward_support.decode(network.reward.step(after)[0])
-    return reward + gamma * _value(network, after)
+    return reward + network.gamma * _value(network, after)

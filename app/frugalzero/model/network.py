@@ -32,6 +32,7 @@ class Network(nn.Module):
     def __init__(self, config: Config, spec: Spec) -> None:
         super().__init__()
         self.spec, self.settings, self.gamma = spec, config.model, config.gamma
+        self.n_stack = config.env.n_stack
         family = FAMILIES[config.agent_name].network
         # Channels-last pays in a deep stack of wide convolutions. A shallow one loses by it.
         self._layout = torch.channels_last if family == "pixel" else torch.contiguous_format

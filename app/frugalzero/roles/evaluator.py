@@ -4,12 +4,11 @@ from collections.abc import Callable, Sequence
 from contextlib import closing
 
 from frugalzero.envs.group import EnvGroup
-from frugalzero.model.network import Network
 from frugalzero.outputs.video import Recorder, annotate
 from frugalzero.roles.episode import FrameStack, batched, evaluation_noise
 from frugalzero.roles.messages import Evaluate, Evaluated
 from frugalzero.roles.setup import MOST_AT_ONCE
-from frugalzero.search.planner import Plan, Planner
+from frugalzero.search.planner import Plan, make_planner
 from frugalzero.seeds import seed_for
 from frugalzero.settings.schema import Config
 from frugalzero.spec import Array, Observation, Spec
@@ -20,7 +19,7 @@ Actor = Callable[[Observation, Array | None], Array]  # from stacks and legal ac
 class Evaluator:
     def __init__(self, config: Config, spec: Spec, device: str, tick: Callable[[], None]) -> None:
         self.config, self.tick = config, tick
-        self.planner = Planner(Network(config, spec).to(device), config)
+        self.planner = make_planner(config, spec, device)
         self._envs: EnvGroup | None = None  # kept between periodic evaluations
 
     def step(self, grant: Evaluate) -> Evaluated:

@@ -100,6 +100,7 @@ class Monitor:
     def trained(self, updates: int, result: m.Trained) -> None:
         if self._since is None:
             self._since, self._last_row = time.monotonic(), self._totals()
+        self._status.notes += result.notes
         for name, value in result.metrics.items():
             self._average(name, value, updates - result.skipped)
         self._average("loss/skipped", result.skipped / updates, updates)

@@ -1,12 +1,13 @@
 """One trainer rank: fetches batches, updates, and returns priorities."""
 
+import math
 import time
 from collections.abc import Callable
 
 import numpy as np
 import torch
 
-from frugalzero.learning.learner import REPORTED, Learner
+from frugalzero.learning.learner import Learner
 from frugalzero.replay.pool import FramePool
 from frugalzero.roles.messages import Begin, Save, Saved, Train, Trained
 from frugalzero.roles.replay_link import ReplayLink
@@ -64,11 +65,16 @@ class Trainer:
         asked = time.perf_counter()
         self.replay.update_priorities(np.concatenate([batch.ids for batch in batches]), errors)
         starved += time.perf_counter() - asked
-        applied = metrics[np.isfinite(metrics).all(1)]
+        applied = metrics[np.isfinite(metrics[:, learner.metric_names.index("loss/gradient_norm")])]
+        means = zip(
+            learner.metric_names, applied.mean(0).tolist() if len(applied) else (), strict=False
+        )
+        notes, learner.notes = learner.notes, []
         return Trained(
             learner.network.weights() if self.leads and grant.publish else None,
             learner.target.weights() if self.leads and grant.publish_target else None,
-            dict(zip(REPORTED, applied.mean(0).tolist(), strict=True)) if len(applied) else {},
+            {name: mean for name, mean in means if math.isfinite(mean)},
             len(metrics) - len(applied),
             starved,
+            notes,
         )

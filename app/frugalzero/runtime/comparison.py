@@ -7,7 +7,7 @@ import torch
 
 from frugalzero.errors import RunFailed
 from frugalzero.learning.capture import WARM_UP
-from frugalzero.learning.learner import REPORTED, Learner
+from frugalzero.learning.learner import Learner
 from frugalzero.model.network import Weights
 from frugalzero.replay.pool import FramePool
 from frugalzero.replay.records import Batch, Reader, split
@@ -22,7 +22,6 @@ TOLERATED = {"losses": 0.01, "gradient": 0.6, "step's length": 0.15, "search val
 _TRANSITIONS = 200
 _ROOTS = 32
 _WINDOWS_ON_A_CPU = 16
-_LOSSES = [index for index, name in enumerate(REPORTED[:-1]) if name.startswith("loss/")]
 
 
 def compare(config: Config, spec: Spec) -> int:
@@ -62,7 +61,9 @@ def _results(config: Config, spec: Spec, pool_rows: int) -> dict[str, Array]:
     for _ in range(WARM_UP + 1 if config.train.compile else 0):
         learner.update(other)
     learner.restore(before)
-    metrics = learner.update(batch).metrics.cpu().numpy()
+    values = learner.update(batch).metrics.tolist()
+    metrics = dict(zip(learner.metric_names, values, strict=True))
+    del metrics["loss/gradient_norm"]
     after = learner.state()
 
     names = [name for name, _ in learner.network.named_parameters()]
@@ -74,7 +75,7 @@ def _results(config: Config, spec: Spec, pool_rows: int) -> dict[str, Array]:
     stacks = observations(spec, (_ROOTS, config.env.n_stack), rng)
     plan = training_planner(config, spec, config.device).plan(stacks, None, rng, explore=True)
     return {
-        "losses": metrics[_LOSSES],
+        "losses": np.array([metrics[name] for name in metrics if name.startswith("loss/")]),
         "gradient": joined(after, "momentum"),  # which was zero
         "step's length": np.array(
             np.linalg.norm(joined(after, "online") - joined(before, "online"))

@@ -4,7 +4,7 @@ Only indices, actions, rewards, values and policies cross to and from the networ
 """
 
 from collections.abc import Mapping
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from functools import partial
 from typing import Any
 
@@ -12,9 +12,11 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from frugalzero.fused.agreement import differ, perturbed
 from frugalzero.fused.network import FusedNetwork
 from frugalzero.model.network import Network
 from frugalzero.model.support import expand_scalar
+from frugalzero.replay.synthetic import observations
 from frugalzero.search.tree import Expansion, Wave
 from frugalzero.spec import Array, Observation
 
@@ -112,3 +114,24 @@ class FusedLatents:
         self.latents[wave.start : wave.start + len(latent)] = latent
         logits = network.policy(latent, None) if network.spec.discrete else None
         return Expansion(network.predict_reward(latent), network.predict_value(latent), logits)
+
+
+def latents_for(network: Network, fused: bool, half: bool) -> TorchLatents | FusedLatents:
+    """Fused only if that predicts what the torch modules do."""
+    if fused and network.reward_scale.is_cpu:
+        trial = perturbed(network, 0)
+        expected = _one_step(TorchLatents(trial), trial)
+        with suppress(Exception):  # whatever an edit of the modules has broken
+            if not any(map(differ, _one_step(FusedLatents(trial), trial), expected)):
+                return FusedLatents(network)
+    return TorchLatents(network, half)
+
+
+@torch.inference_mode()
+def _one_step(latents: TorchLatents | FusedLatents, network: Network) -> list[Array]:
+    spec, rng, roots = network.spec, np.random.default_rng(0), np.arange(8)
+    value, policy = latents.initial_inference(observations(spec, (8, network.n_stack), rng), 2)
+    wave = Wave(8, roots, roots % spec.action_size, np.ones_like(roots))
+    drawn = rng.uniform(-1, 1, (8, spec.action_size)).astype(np.float32)
+    after = latents.expand(wave, wave.action if spec.discrete else drawn)
+    return [value, policy, after.reward, after.value]

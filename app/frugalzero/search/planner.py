@@ -8,12 +8,12 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
-from frugalzero.fused.network import fuses
 from frugalzero.model import sampling
 from frugalzero.model.network import Network
 from frugalzero.replay.records import Targets
-from frugalzero.search.latents import FusedLatents, TorchLatents
+from frugalzero.search.latents import latents_for
 from frugalzero.search.tree import Expansion, Outcome, Wave, gumbel_noise, search
+from frugalzero.settings import speed
 from frugalzero.settings.schema import Config, MctsSettings
 from frugalzero.spec import Array, Observation, Spec
 
@@ -30,15 +30,15 @@ class Plan(NamedTuple):
 class Planner:
     """With `half`, it rounds the network's weights to bfloat16, so the network must be its own."""
 
-    def __init__(self, network: Network, config: Config, half: bool = False) -> None:
-        self.network, self.config, self.half = network.eval(), config, half
-        self.latents = (
-            FusedLatents(network) if fuses(network, config) else TorchLatents(network, half)
-        )
+    def __init__(
+        self, network: Network, mcts: MctsSettings, fused: bool = False, half: bool = False
+    ) -> None:
+        self.network, self.mcts, self._options = network.eval(), mcts, (fused, half)
+        self.latents = latents_for(network, fused, half)
 
-    def __reduce__(self) -> tuple[type["Planner"], tuple[Network, Config, bool]]:
+    def __reduce__(self) -> tuple[type["Planner"], tuple[object, ...]]:
         """The fused layers are closures over the weights, so a copy builds its own."""
-        return Planner, (self.network, self.config, self.half)
+        return Planner, (self.network, self.mcts, *self._options)
 
     @torch.inference_mode()
     @np.errstate(all="ignore")  # weights that diverge are reported where they are trained
@@ -55,15 +55,14 @@ class Planner:
         Without `explore` all roots share their samples, so an episode goes as it would alone.
         With the `logged` actions, the policy's targets lead towards those and nowhere else.
         """
-        config = self.config
-        mcts = config.mcts if explore else _for_evaluation(config.mcts)
+        mcts, gamma = self.mcts if explore else _for_evaluation(self.mcts), self.network.gamma
         value, policy = self.latents.initial_inference(stacks, mcts.num_simulations + 1)
         if self.network.spec.discrete:
             logits = sampling.masked(policy, legal)
             gumbel = gumbel_noise(rng, logits.shape) if explore else np.zeros(logits.shape)
             if logged is not None:
                 gumbel[np.arange(len(logged)), logged] = _ALWAYS_SEARCHED
-            found = search(self._expand_discrete, logits, value, gumbel, mcts, config.gamma)
+            found = search(self._expand_discrete, logits, value, gumbel, mcts, gamma)
             candidates = np.empty((*logits.shape, 0), np.float32)
             action = found.action
             overruled = found.policy.argmax(1) != logits.argmax(1)
@@ -82,9 +81,9 @@ class Planner:
                 candidates[:, 0] = logged.clip(-sampling.LIMIT, sampling.LIMIT)
             expand, equal = self._expand_sampled(candidates, noise), np.zeros(candidates.shape[:2])
             branching = CONTINUOUS_BRANCHING if mcts.inner_spread else 1  # or both are the mean
-            found = search(expand, equal, value, equal, mcts, config.gamma, branching)
+            found = search(expand, equal, value, equal, mcts, gamma, branching)
             action = candidates[np.arange(len(value)), found.action]
-            overruled = found.action >= config.model.policy_action_num
+            overruled = found.action >= self.network.settings.policy_action_num
             if logged is not None:
                 found = _anchored(found, equal, np.zeros(len(logged), np.int64))
         raw_value = found.value / float(self.network.reward_scale)
@@ -110,7 +109,7 @@ class Planner:
             # An edge is expanded once, so its action can be drawn now.
             policy, roots = self.latents.policy(wave.parent), len(candidates)
             by_root = policy.reshape(roots, -1, policy.shape[1])
-            actions = self._sample(by_root, self.config.mcts.inner_spread * noise(by_root.shape[1]))
+            actions = self._sample(by_root, self.mcts.inner_spread * noise(by_root.shape[1]))
             return self.latents.expand(wave, actions.reshape(len(policy), -1))
 
         return expand
@@ -118,28 +117,33 @@ class Planner:
     def _candidates(self, policy: Array, noise: Array, explore: bool) -> Array:
         """[roots, candidates, action size]"""
         if explore:
-            if self.config.mcts.mirrored:
+            if self.mcts.mirrored:
                 noise[:, 1::2] = -noise[:, :-1:2]
-            return self._sample(policy[:, None], noise, self.config.model.policy_action_num)
-        if self.config.mcts.mean_candidate:
+            return self._sample(policy[:, None], noise, self.network.settings.policy_action_num)
+        if self.mcts.mean_candidate:
             noise[:, 0] = 0
         return self._sample(policy[:, None], noise)
 
     def _sample(self, policy: Array, noise: Array, wide_from: int | None = None) -> Array:
-        mean, std = sampling.parameters(policy, self.config.model.min_std)
-        reach = self.config.mcts.max_reach or math.inf
+        mean, std = sampling.parameters(policy, self.network.settings.min_std)
+        reach = self.mcts.max_reach or math.inf
         drawn = mean + np.minimum(std, reach) * noise
         if wide_from is not None:
             # Far out, the tanh maps every draw to a bound, and the policy could never come back.
-            std = np.minimum(std * self.config.mcts.std_magnification, reach)
+            std = np.minimum(std * self.mcts.std_magnification, reach)
             drawn[:, wide_from:] = mean.clip(-reach, reach) + std * noise[:, wide_from:]
         return sampling.squash(drawn)
 
 
+def make_planner(config: Config, spec: Spec, device: str, half: bool = False) -> Planner:
+    """With a network of its own, whose weights are yet to be loaded."""
+    network = Network(config, spec).to(device)
+    return Planner(network, config.mcts, speed.fuses(config, spec), half)
+
+
 def training_planner(config: Config, spec: Spec, device: str) -> Planner:
     """For collection and reanalysis. Evaluation keeps float32, to act alike on every machine."""
-    network = Network(config, spec).to(device)
-    return Planner(network, config, config.train.precision == "bfloat16")
+    return make_planner(config, spec, device, config.train.precision == "bfloat16")
 
 
 def _anchored(found: Outcome, logits: Array, logged: Array) -> Outcome:

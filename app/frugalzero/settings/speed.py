@@ -25,3 +25,8 @@ def fuses(config: Config, spec: Spec) -> bool:
         and [part.kind for part in spec.parts] == ["vector"]
         and not (model.use_bn or model.projector or model.value_prefix)
     )
+
+
+def fuses_updates(config: Config, spec: Spec) -> bool:
+    """Whether its updates are computed so too, provided that they agree with torch's."""
+    return config.device == "cpu" and fuses(config, spec) and not is_accelerated(config)
