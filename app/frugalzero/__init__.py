@@ -4,10 +4,34 @@ import os
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
+from frugalzero.parts import (
+    Callback,
+    Decision,
+    Encoder,
+    LossTerm,
+    Model,
+    Networks,
+    Planner,
+    Sizes,
+    Unroll,
+)
+
 if TYPE_CHECKING:
     from frugalzero.agent import Agent
 
-__all__ = ["load_agent", "train"]
+__all__ = [
+    "Callback",
+    "Decision",
+    "Encoder",
+    "LossTerm",
+    "Model",
+    "Networks",
+    "Planner",
+    "Sizes",
+    "Unroll",
+    "load_agent",
+    "train",
+]
 
 
 def train(
@@ -23,8 +47,13 @@ def train(
     return train_job(read_settings(exp_config, overrides), None)
 
 
-def load_agent(path: str | os.PathLike[str], device: str = "cpu") -> "Agent":
-    """The agent in a `.safetensors` file, or in a run folder."""
+def load_agent(
+    path: str | os.PathLike[str], device: str = "cpu", *, trust_code: bool = False
+) -> "Agent":
+    """The agent in a `.safetensors` file, or in a run folder.
+
+    One with its own encoder, network or planner needs `trust_code`, since those files are run.
+    """
     from frugalzero.agent import Agent
 
-    return Agent(path, device)
+    return Agent(path, device, trust_code=trust_code)

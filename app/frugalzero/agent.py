@@ -11,7 +11,7 @@ from gymnasium import Env
 from frugalzero.envs.codec import Codec
 from frugalzero.envs.making import make_env
 from frugalzero.envs.rows import lengths, row_of
-from frugalzero.errors import BadData
+from frugalzero.errors import BadData, Refused
 from frugalzero.outputs import agent_file
 from frugalzero.roles.episode import FrameStack, batched, evaluation_noise
 from frugalzero.search.planner import make_planner
@@ -19,13 +19,23 @@ from frugalzero.settings.resolve import with_defaults
 from frugalzero.settings.schema import Config, assemble
 from frugalzero.spec import Array
 
+_ACTING_PARTS = ("encoder", "network", "planner")
+
 
 class Agent:
     """Speaks the environment's own spaces. Call `reset` at the start of each episode."""
 
-    def __init__(self, path: str | os.PathLike[str], device: str = "cpu") -> None:
+    def __init__(
+        self, path: str | os.PathLike[str], device: str = "cpu", *, trust_code: bool = False
+    ) -> None:
         stored = agent_file.read(path)
         self.config = assemble(Config, with_defaults(stored.settings))
+        needed = [each.factory for name, each in self.config.parts.items() if name in _ACTING_PARTS]
+        if needed and not trust_code:
+            raise Refused(
+                f"{stored.path} acts through {' and '.join(map(str, needed))}. Loading it runs "
+                "that code: if you trust it, pass trust_code=True."
+            )
         self._codec = Codec.from_json(stored.spaces)
         self._planner = make_planner(self.config, self._codec.spec, device)
         self._planner.network.load_weights(stored.weights)

@@ -7,7 +7,19 @@ import minari
 import numpy as np
 import pytest
 from minari.data_collector import EpisodeBuffer
-from support import SMALL, TOYS, arguments, evaluate, resume, rows, same, saved, train, weights
+from support import (
+    SMALL,
+    TOYS,
+    arguments,
+    contents,
+    evaluate,
+    resume,
+    rows,
+    same,
+    saved,
+    train,
+    weights,
+)
 
 import frugalzero
 from frugalzero.errors import Refused
@@ -167,3 +179,12 @@ def test_a_saved_dataset_leaves_out_the_log_and_follows_the_run(tmp_path):
         dataset = minari.MinariDataset(tmp_path / "run/dataset-v0/data")
         assert dataset.total_steps == budget
     assert dataset.recover_environment().spec.id == "Pendulum-v1"
+
+
+def test_a_run_that_serves_as_a_dataset_is_only_read(tmp_path):
+    first = tmp_path / "first"
+    train(first, train__save_ckpt_interval=10)
+    (max((first / "checkpoints").glob("0*")) / "replay.safetensors").write_bytes(b"damaged")
+    before = contents(first)
+    assert train(tmp_path / "second", data__dataset=first, **OFFLINE)["logged_transitions"] > 0
+    assert contents(first) == before

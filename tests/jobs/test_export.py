@@ -11,8 +11,12 @@ import torch
 from support import ROOT, TOYS, evaluate, train
 
 import frugalzero
+from frugalzero.datasets.run_source import RunSource
 from frugalzero.errors import BadData, RunFailed
 from frugalzero.export import policy
+from frugalzero.export.distilling import distil
+from frugalzero.search.planner import Planner
+from frugalzero.seeds import stream_for
 
 UNTRAINED = {"data__total_transitions": 24, "model__init_zero": False, "reanalyze__max_age": None}
 
@@ -102,6 +106,17 @@ def test_a_graph_that_differs_from_the_agent_is_not_written(pendulum, tmp_path, 
     with pytest.raises(RunFailed, match=r"policy\.onnx differs from the agent"):
         export(pendulum, eval__save_path=tmp_path)
     assert not list(tmp_path.iterdir())
+
+
+def test_distilling_brings_a_copy_of_the_policy_nearer_to_the_search(tmp_path):
+    train(tmp_path, env__game="Pendulum-v1", **UNTRAINED | {"data__total_transitions": 200})
+    planner, replay = frugalzero.load_agent(tmp_path)._planner, RunSource(tmp_path, tmp_path).replay
+    stacks = replay.states(200).stacks
+    searched = planner.plan(stacks, None, stream_for(0, "distil"), explore=False).action
+    before = planner.react(stacks, None)
+    after = Planner(distil(planner, replay, 0), planner.mcts).react(stacks, None)
+    assert np.abs(after - searched).mean() < 0.7 * np.abs(before - searched).mean()
+    assert np.array_equal(planner.react(stacks, None), before)
 
 
 def test_a_batch_acts_as_its_members_would_alone(pendulum):

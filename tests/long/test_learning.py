@@ -1,14 +1,11 @@
 """`make learn`: each path reaches a score. `-s` shows the figures, and `-k` picks some."""
 
-import json
-import subprocess
-import sys
-from concurrent.futures import ThreadPoolExecutor
 from statistics import fmean
 
 import pytest
 from launching import two_nodes
-from support import ROOT, TOYS, arguments, summary
+from scoring import alone, over_seeds, shown
+from support import TOYS
 
 pytestmark = pytest.mark.learning
 
@@ -52,32 +49,10 @@ PIXEL_TOYS = {
 }
 
 
-def shown(name, folder):
-    ended = summary(folder)
-    facts = {key: ended[key] for key in ("final_score", "transitions", "wall_seconds")}
-    print(name, json.dumps(facts))
-    return ended
-
-
-def alone(folder, values):
-    values = values | {"ray.single_process": True, "save_path": folder, "eval.videos": 0}
-    command = [sys.executable, ROOT / "main.py", *arguments(values | {"wandb.mode": "disabled"})]
-    subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
-    return shown(folder.name, folder)["final_score"]
-
-
 @pytest.mark.parametrize("name", SINGLE_RUNS)
 def test_the_defaults_learn(tmp_path, name):
     values, least = SINGLE_RUNS[name]
     assert alone(tmp_path / name, values) >= least
-
-
-def over_seeds(folder, values, seeds):
-    def score(seed):
-        return alone(folder / f"seed_{seed}", values | {"env.base_seed": seed})
-
-    with ThreadPoolExecutor(2) as pool:
-        return list(pool.map(score, seeds))
 
 
 @pytest.mark.parametrize("family", PIXEL_TOYS)

@@ -174,3 +174,13 @@ def test_offline_only_the_logged_action_gains_and_by_as_much_as_the_search_likes
     assert gain[is_logged].min() >= -1e-6 and gain[~is_logged].max() <= 1e-6
     assert gain[is_logged].min() < 0.1 and gain[is_logged].max() > 0.3
     assert spec.discrete or np.array_equal(targets.candidates[:, 0], logged)
+
+
+def test_an_offline_agent_stays_nearer_to_its_policy():
+    def departures(**changes):
+        planner = planner_for(CONTINUOUS, mcts__mean_candidate=True, **changes)
+        plan = planner.plan(stacks(100), None, np.random.default_rng(0), explore=False)
+        return np.abs(plan.action - planner.react(stacks(100), None)).max(1).mean()
+
+    offline = {"data__total_transitions": 0, "data__logged_transitions": 100}
+    assert 0 < departures(**offline) < 0.5 * departures()

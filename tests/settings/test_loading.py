@@ -49,7 +49,6 @@ def test_every_preset_is_valid(name):
         ("tag", "007", "007"),
         ("tag", "1.10", "1.10"),
         ("tag", "no", "no"),
-        ("tag", "${oc.env:HOME}", "${oc.env:HOME}"),
         ("save_path", "résultats (2)/lr=1,b", "résultats (2)/lr=1,b"),
         ("save_path", "~/runs", str(Path.home() / "runs")),
         ("env.game", "my_module:MyEnv-v0", "my_module:MyEnv-v0"),

@@ -1,18 +1,14 @@
 """An environment from Gymnasium's registry or from the user's factory."""
 
 import contextlib
-import difflib
 import functools
-import importlib
 import os
 import sys
 import warnings
-import zlib
 from collections.abc import Callable
 from importlib.metadata import entry_points
-from importlib.util import find_spec, module_from_spec, spec_from_file_location
+from importlib.util import find_spec
 from pathlib import Path
-from types import ModuleType
 from typing import Any
 
 import gymnasium
@@ -21,6 +17,7 @@ from frugalzero.envs import names
 from frugalzero.envs.wrappers import Env
 from frugalzero.errors import Refused
 from frugalzero.settings.schema import EnvSettings
+from frugalzero.user_code import folder_of, import_or_refuse, load_factory, make_importable
 
 INTERFACE = (
     "Expected is a gymnasium.Env whose reset(seed=None, options=None) returns (observation, info) "
@@ -36,15 +33,16 @@ def label(settings: EnvSettings) -> str:
 def code_folder(settings: EnvSettings) -> Path | None:
     """Where the user's own modules are sought."""
     if settings.factory:
-        return Path(settings.factory.rpartition(":")[0]).absolute().parent
+        return folder_of(settings.factory)
     return Path(settings.import_path).absolute() if settings.import_path else None
 
 
 def make_gym(settings: EnvSettings, render: bool) -> Env:
-    folder = code_folder(settings)
-    if folder and folder.is_dir() and str(folder) not in sys.path:
-        sys.path.insert(0, str(folder))
-    build = _factory(settings.factory) if settings.factory else _registered(settings)
+    if folder := code_folder(settings):
+        make_importable(folder)
+    build = (
+        load_factory("env.factory", settings.factory) if settings.factory else _registered(settings)
+    )
     env = None
     if render:
         _quieten_pygame()
@@ -63,7 +61,7 @@ def make_gym(settings: EnvSettings, render: bool) -> Env:
 def _registered(settings: EnvSettings) -> Callable[..., Any]:
     module, _, name = settings.game.rpartition(":")
     if module:
-        _import(
+        import_or_refuse(
             module,
             f"env.game={settings.game}: no module {module} is installed or in "
             f"env.import_path={settings.import_path}.",
@@ -79,48 +77,6 @@ def _registered(settings: EnvSettings) -> Callable[..., Any]:
         raise names.unknown_game(settings.game, "Gym")
     # The probe checks the environment once, with messages that name the setting.
     return functools.partial(gymnasium.make, name, disable_env_checker=True)
-
-
-def _factory(factory: str) -> Callable[..., Any]:
-    file, _, name = factory.rpartition(":")
-    path = Path(file)
-    if path.is_file():
-        module = _load(path.absolute())
-    else:  # on another node, where the file arrives as a module
-        module = _import(path.stem, f"env.factory={factory}: there is no file {file}.")
-    function: Callable[..., Any] | None = getattr(module, name, None)
-    if not callable(function):
-        nearest = difflib.get_close_matches(name, set(vars(module)) - {name}, n=1)
-        advice = f" Did you mean {nearest[0]}?" if nearest else ""
-        raise Refused(f"env.factory={factory}: {module.__file__} has no function {name}.{advice}")
-    return function
-
-
-def _import(module: str, if_missing: str) -> ModuleType:
-    try:
-        return importlib.import_module(module)
-    except ModuleNotFoundError as error:
-        if f"{module}.".startswith(f"{error.name}."):
-            raise Refused(if_missing) from None
-        raise
-
-
-def _load(path: Path) -> ModuleType:
-    """Run the file once in this process, under its own name unless another module has that."""
-    name = path.stem.replace(".", "_")
-    if name in sys.modules and getattr(sys.modules[name], "__file__", None) != str(path):
-        name += f"_{zlib.crc32(bytes(path)):x}"
-    if name not in sys.modules:
-        spec = spec_from_file_location(name, path)
-        if spec is None or spec.loader is None:
-            raise Refused(f"env.factory names {path}, which is not a .py file.")
-        sys.modules[name] = module_from_spec(spec)
-        try:
-            spec.loader.exec_module(sys.modules[name])
-        except BaseException:
-            del sys.modules[name]
-            raise
-    return sys.modules[name]
 
 
 def _quieten_pygame() -> None:

@@ -2,14 +2,10 @@
 
 import contextlib
 import re
-import site
 import sys
-import sysconfig
-import traceback
 from dataclasses import dataclass
 from functools import reduce
 from operator import getitem
-from pathlib import Path
 
 import numpy as np
 
@@ -19,21 +15,13 @@ from frugalzero.envs.making import episode_limit
 from frugalzero.envs.player import Player
 from frugalzero.errors import JobError, Refused
 from frugalzero.settings.schema import EnvSettings
+from frugalzero.user_code import files_used, users_line
 
 # How an environment written for the old Gym fails, in our code or in any wrapper around it.
 _OLD_GYM = re.compile(
     r"reset\(\) got an unexpected keyword argument '(seed|options)'"
     r"|values to unpack \(expected 5, got 4\)|must inherit from the gymnasium.Env"
 )
-_NOT_THE_USERS = [
-    Path(folder).resolve()
-    for folder in (
-        sysconfig.get_path("stdlib"),
-        *site.getsitepackages(),
-        site.getusersitepackages(),
-        str(Path(__file__).parents[1]),
-    )
-]
 
 
 @dataclass(frozen=True)
@@ -53,7 +41,7 @@ def probe(settings: EnvSettings) -> Probe:
             masked, space = _play(player, settings), player.env.observation_space
             leaves = (reduce(getitem, leaf.path, space) for leaf in player.codec.leaves)  # type: ignore[arg-type]
             dtypes = tuple(str(leaf.dtype) for leaf in leaves)
-            limit, code = episode_limit(player.env), _user_code(settings, imported)
+            limit, code = episode_limit(player.env), files_used(code_folder(settings), imported)
             return Probe(player.codec, limit, code, masked, dtypes)
     except JobError as error:
         raise Refused(str(error)) from None
@@ -79,33 +67,7 @@ def _describe(error: BaseException, settings: EnvSettings) -> str:
     message = str(error).partition(" was raised from the environment creator")[0].strip()
     if _OLD_GYM.search(message):
         return f"it has the old Gym interface. {INTERFACE}"
-    frames = traceback.extract_tb(error.__traceback__)
-    own = [frame for frame in frames if _is_users(frame.filename)]
-    where = f" ({own[-1].filename}, line {own[-1].lineno})" if own else ""
-    if isinstance(error, TypeError) and not own and "argument" in message:
+    where = users_line(error)
+    if isinstance(error, TypeError) and not where and "argument" in message:
         where = f". Check env.kwargs={settings.kwargs}."
     return f"{type(error).__name__}: {message}{where}"
-
-
-def _is_users(file: str) -> bool:
-    path = Path(file).resolve()
-    return (
-        path.suffix == ".py"
-        and not {"site-packages", "dist-packages"} & set(path.parts)
-        and not any(path.is_relative_to(folder) for folder in _NOT_THE_USERS)
-    )
-
-
-def _user_code(settings: EnvSettings, imported_before: set[str]) -> tuple[str, ...]:
-    # What lies beside the environment counts even when an earlier run in this process imported it.
-    folder, found = code_folder(settings), set()
-    for name, module in list(sys.modules.items()):
-        file = getattr(module, "__dict__", {}).get("__file__")
-        if name.startswith("__") or not isinstance(file, str):
-            continue
-        path = Path(file)
-        depth = name.count(".") + (path.name == "__init__.py")
-        top = path.parents[depth - 1] if 0 < depth <= len(path.parents) else path
-        if (name not in imported_before or top.parent == folder) and _is_users(file):
-            found.add(str(top))
-    return tuple(sorted(found))

@@ -8,6 +8,7 @@ from statistics import fmean
 
 from frugalzero.errors import Refused, RunFailed
 from frugalzero.jobs import sizing
+from frugalzero.jobs.parts import try_out
 from frugalzero.jobs.path import choose_path, describe_path
 from frugalzero.jobs.sources import survey
 from frugalzero.outputs.printing import say
@@ -28,6 +29,7 @@ def check_job(given: Given) -> None:
     spec = found.codec.spec
     config = resolve(values, spec, found.episode_limit)
     sizing.check_memory(config, spec)
+    try_out(config, spec)
     machine = hardware.describe(config.device)
     shapes = ", ".join(f"{part.kind} {list(part.shape)}" for part in spec.parts)
     _line("Experiment", f"{config.agent_name} on {config.env.game} ({shapes})")

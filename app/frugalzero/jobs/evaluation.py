@@ -5,6 +5,7 @@ from statistics import fmean, pstdev
 
 from frugalzero.envs.probe import probe
 from frugalzero.errors import Refused, RunFailed
+from frugalzero.jobs.parts import Listener
 from frugalzero.jobs.stored import fit_agent, output_folder, read_agent
 from frugalzero.outputs.diagnosis import cut_off_note
 from frugalzero.outputs.folder import write_whole
@@ -25,7 +26,7 @@ def evaluation_job(given: Given, job_number: int | None) -> float:
     values["eval.n_episodes"] = values["eval.n_episodes"] or KEYS["eval.n_episodes"].default
     found = probe(env_settings(values))
     config = fit_agent(stored, values, found)
-    folder = output_folder(config, stored, job_number)
+    folder, listener = output_folder(config, stored, job_number), Listener(config, say)
 
     with computing(config.threads, config.device), telling_of_compiling(say):
         evaluator = Evaluator(config, found.codec.spec, config.device, lambda: None)
@@ -35,6 +36,7 @@ def evaluation_job(given: Given, job_number: int | None) -> float:
     facts = {"mean": mean, "std": spread, "scores": scores, "seeds": result.seeds}
     facts |= {"game": config.env.game, "model_path": str(stored.path)}
     facts |= {"cut_off": result.cut_off, "max_episode_steps": config.eval.max_episode_steps}
+    listener({"final/score": mean, "final/scores": scores, "final/cut_off": result.cut_off})
     for number, score in enumerate(scores if config.eval.verbose else ()):
         say(f"Episode {number}: {score:g}")
     if result.why_no_video:

@@ -10,7 +10,7 @@ from frugalzero.roles.setup import Setup
 from frugalzero.runtime.trial import attempt
 from frugalzero.settings import speed
 from frugalzero.settings.resolve import resolve
-from frugalzero.settings.schema import AUTO, Config
+from frugalzero.settings.schema import AUTO, Config, PartSettings
 
 
 def choose_path(
@@ -25,6 +25,10 @@ def choose_path(
         function = "frugalzero.runtime.comparison:compare"
         return int(attempt(function, config, setup.spec, abandoned=abandoned))
 
+    if own := [name for name in config.parts if name in speed.TRAINED_PARTS]:
+        without = replace(config, **dict.fromkeys(own, PartSettings(None, {})))  # type: ignore[arg-type]
+        if speed.fuses_updates(without, setup.spec):
+            say(f"With your own {' and '.join(own)}, updates go through torch, and are not fused.")
     if speed.is_accelerated(config) or config.mode == "check":
         if config.train.compile:
             say("Compiling the fast path and checking it. The first time, this takes minutes.")

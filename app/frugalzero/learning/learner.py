@@ -14,12 +14,13 @@ from frugalzero.fused.objective import FusedObjective
 from frugalzero.learning.capture import Captured
 from frugalzero.learning.objective import Loss, Noise, Objective
 from frugalzero.learning.optimizer import Optimizer, learning_rate
-from frugalzero.model.network import Network, Weights, load, to_array
+from frugalzero.learning.supplied import SuppliedLoss
+from frugalzero.model.network import Network, Weights, load, seeded, to_array
 from frugalzero.replay.records import Batch, map_arrays
 from frugalzero.replay.statistics import Statistics
-from frugalzero.seeds import stream_for
+from frugalzero.seeds import seed_for, stream_for
+from frugalzero.settings import speed
 from frugalzero.settings.schema import Config
-from frugalzero.settings.speed import fuses_updates
 from frugalzero.spec import Spec
 
 _SMALLEST_WEIGHT = 0.1
@@ -45,7 +46,11 @@ class Learner:
 
     def __init__(self, config: Config, spec: Spec, device: str, rank: int | None = None) -> None:
         self.config, self.rank, self.updates = config, rank, 0
-        self.network = Network(config, spec).to(device)
+        self.network, self._added = Network(config, spec), None
+        if config.loss.factory:
+            with seeded(seed_for(config.env.base_seed, "loss")):
+                self._added = SuppliedLoss(config.loss, self.network).to(device)
+        self.network.to(device)
         self.target = copy.deepcopy(self.network).eval().requires_grad_(False)
         # The online weights, then the copies that they pass through on the way to the target.
         lagging = [copy.deepcopy(self.target)] if config.train.target_lag else []
@@ -61,6 +66,7 @@ class Learner:
             config.rl,
             config.augmentation,
             rank is not None,
+            self._added,
         )
         self.optimizer = self._optimizer(objective)
         if config.train.compile and spec.has("image"):
@@ -81,13 +87,17 @@ class Learner:
     def _choose_objective(self, batch: Batch, noise: Noise) -> nn.Module:
         config, shared = self.config, self.rank is not None
         objective: nn.Module = self._plain
-        fusing = batch.weight.is_cpu and fuses_updates(config, self.network.spec)
+        fusing = batch.weight.is_cpu and speed.fuses_updates(config, self.network.spec)
         if fusing and self._fused_agrees(batch, noise):
             state = self.state()
             objective = FusedObjective(self.network, self.target, config.train, config.rl, shared)
             self.optimizer = self._optimizer(objective)
             self.restore(state)
-        return nn.parallel.DistributedDataParallel(objective) if shared else objective
+        if not shared:
+            return objective
+        # A user's part may hold weights that the loss does not reach.
+        unused = bool(config.parts.keys() & speed.TRAINED_PARTS)
+        return nn.parallel.DistributedDataParallel(objective, find_unused_parameters=unused)
 
     def _fused_agrees(self, batch: Batch, noise: Noise) -> bool:
         found = agreement.difference(self.network, self.config.train, self.config.rl, batch, noise)
@@ -189,6 +199,9 @@ class Learner:
         for role, network in zip(roles, self._copies, strict=True):
             yield from network.state_dict(prefix=f"{role}.").items()
         names = [name for name, _ in self.network.named_parameters()]
+        if self._added is not None:
+            yield from self._added.state_dict(prefix="loss.").items()
+            names += [name for name, _ in self._added.named_parameters(prefix="loss")]
         for kind, tensors in self.optimizer.state.items():
             if len(tensors) == 1:  # the fused objective's, which is stored as any other
                 (joined,) = tensors

@@ -10,6 +10,7 @@ from frugalzero.learning import augment
 from frugalzero.learning.targets import passes, reward_targets, stacks_at, value_targets
 from frugalzero.model import gaussian
 from frugalzero.model.network import Network
+from frugalzero.parts import Unroll
 from frugalzero.replay.records import Batch
 from frugalzero.settings.schema import RlSettings, TrainSettings
 
@@ -52,12 +53,14 @@ class Objective(nn.Module):
         rl: RlSettings,
         augmentation: Sequence[str] = (),
         shared: bool = False,
+        added: nn.Module | None = None,
     ) -> None:
-        """`shared`: the batch is one rank's part of a larger one."""
+        """`shared`: the batch is one rank's part of a larger one. `added`: a user's term."""
         super().__init__()
         self.settings, self.rl, self.augmentation, self.shared = train, rl, augmentation, shared
         # The weights alone belong to this module, so that DDP leaves the networks' buffers be.
         self.weights, self._networks = nn.ParameterList(network.parameters()), (network, target)
+        self.added = added
 
     @property
     def network(self) -> Network:
@@ -130,6 +133,10 @@ class Objective(nn.Module):
                 "targets/clamped_reward": (reward_clamped & known[:-1]).sum() / known[:-1].sum(),
                 "targets/age": batch.target_age.mean(),
             }
+        if self.added is not None:
+            outputs = latents.unflatten(0, shape), value_logits, reward_logits, policy_output
+            unroll = Unroll(network, batch, *outputs, value_target, reward_target, real * weight)
+            total, metrics = self.added(unroll, total, metrics)
         return Loss(total, errors, metrics)
 
     def _represent(self, batch: Batch, noise: Noise, begin: int, end: int) -> Tensor:

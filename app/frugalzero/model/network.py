@@ -1,14 +1,15 @@
 """The whole model: a family's parts, with the scales that travel with their weights."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
 from frugalzero.errors import Refused
-from frugalzero.model import compact, pixel, state
+from frugalzero.model import compact, pixel, state, supplied
 from frugalzero.model.support import Support
 from frugalzero.seeds import seed_for
 from frugalzero.settings.families import FAMILIES
@@ -20,6 +21,14 @@ Weights = dict[str, Array]
 
 _BUILDERS = {"compact": compact.build, "state": state.build, "pixel": pixel.build}
 LARGEST_DEVIATION = 10.0  # for a feature that has hardly varied so far
+
+
+@contextmanager
+def seeded(seed: int) -> Iterator[None]:
+    """For making weights. Torch's generator is the caller's again afterwards."""
+    with torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(seed)
+        yield
 
 
 class Network(nn.Module):
@@ -35,10 +44,16 @@ class Network(nn.Module):
         self.n_stack = config.env.n_stack
         family = FAMILIES[config.agent_name].network
         # Channels-last pays in a deep stack of wide convolutions. A shallow one loses by it.
-        self._layout = torch.channels_last if family == "pixel" else torch.contiguous_format
-        with torch.random.fork_rng(devices=[]):
-            torch.default_generator.manual_seed(seed_for(config.env.base_seed, "weights"))
-            parts = _BUILDERS[family](config.model, spec, config.env.n_stack)
+        deep = family == "pixel" and not (config.network.factory or config.encoder.factory)
+        self._layout = torch.channels_last if deep else torch.contiguous_format
+        with seeded(seed_for(config.env.base_seed, "weights")):
+            sizes = supplied.sizes_for(config.model, spec, self.n_stack)
+            if config.network.factory:
+                parts = supplied.whole_network(config.network, config.model, sizes)
+            else:
+                parts = _BUILDERS[family](config.model, spec, self.n_stack)
+            if config.encoder.factory:
+                parts = supplied.with_encoder(parts, config.encoder, sizes)
         self.representation, self.action_embedding = parts.representation, parts.action_embedding
         self.dynamics, self.reward = parts.dynamics, parts.reward
         self.trunk, self.value, self.policy = parts.trunk, parts.value, parts.policy

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 import yaml
 
+from frugalzero.settings.schema import KWARGS
 from frugalzero.spec import Array
 
 Row = dict[str, Any]
@@ -99,7 +100,7 @@ def _read(path: Path, name: str) -> Run:
 
 
 def _flatten(node: Any, path: str = "") -> Iterator[tuple[str, Any]]:
-    if isinstance(node, dict) and path != "env.kwargs":
+    if isinstance(node, dict) and path not in KWARGS:
         for key, value in node.items():
             yield from _flatten(value, f"{path}.{key}" if path else str(key))
     else:

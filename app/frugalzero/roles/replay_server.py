@@ -13,6 +13,7 @@ from frugalzero.replay.frames import frame_bytes
 from frugalzero.replay.records import Batch, Reader, split
 from frugalzero.roles.messages import Arrays
 from frugalzero.roles.setup import Setup
+from frugalzero.spec import Array
 
 _BYTES_IN_A_FILE = 64_000_000
 _TABLE = "replay.safetensors"
@@ -55,7 +56,9 @@ class ReplayServer(Replay):
             name = checkpoints.frames_name(checkpoint, begin)
             files[name] = (ids[-1] + 1, checkpoints.write_arrays(checkpoint / name, arrays))
             self.tick()
-        slots = np.arange(self.oldest, self.count) % self.capacity
+        slots: Array | slice = np.arange(self.oldest, self.count) % self.capacity
+        if self.oldest == 0:  # views in place of copies, until the ring wraps
+            slots = slice(self.count)
         table = self._columns() | {"priority": self.priority.leaves, "ticket": self.queue.leaves}
         arrays = {name: column[slots] for name, column in table.items()} | {"newest": self.newest}
         facts = {

@@ -10,15 +10,20 @@ import torch
 
 from frugalzero.model import sampling
 from frugalzero.model.network import Network
+from frugalzero.parts import Decision
 from frugalzero.replay.records import Targets
 from frugalzero.search.latents import latents_for
+from frugalzero.search.model import SearchModel
+from frugalzero.search.puct import with_root_noise
 from frugalzero.search.tree import Expansion, Outcome, Wave, gumbel_noise, search
 from frugalzero.settings import speed
-from frugalzero.settings.schema import Config, MctsSettings
+from frugalzero.settings.schema import Config, MctsSettings, PartSettings
 from frugalzero.spec import Array, Observation, Spec
+from frugalzero.user_code import build_part
 
 CONTINUOUS_BRANCHING = 2
 _ALWAYS_SEARCHED = 1e4  # as Gumbel noise
+_OFFLINE_MARGIN = 0.05  # of the value of a typical reward in every step
 
 
 class Plan(NamedTuple):
@@ -27,18 +32,25 @@ class Plan(NamedTuple):
     overruled: Array  # [roots] the search prefers another action than the policy does
 
 
+class Options(NamedTuple):
+    fused: bool = False
+    half: bool = False  # rounds the network's weights to bfloat16, so it must be the planner's own
+    offline: bool = False  # the model has learnt from a log alone
+    supplied: PartSettings | None = None  # a user's planner
+
+
 class Planner:
-    """With `half`, it rounds the network's weights to bfloat16, so the network must be its own."""
-
     def __init__(
-        self, network: Network, mcts: MctsSettings, fused: bool = False, half: bool = False
+        self, network: Network, mcts: MctsSettings, options: Options | None = None
     ) -> None:
-        self.network, self.mcts, self._options = network.eval(), mcts, (fused, half)
-        self.latents = latents_for(network, fused, half)
+        self.network, self.mcts, self.options = network.eval(), mcts, options or Options()
+        self.latents = latents_for(network, self.options.fused, self.options.half)
+        supplied = self.options.supplied
+        self._supplied = build_part("planner", supplied) if supplied else None
 
-    def __reduce__(self) -> tuple[type["Planner"], tuple[object, ...]]:
+    def __reduce__(self) -> tuple[type["Planner"], tuple[Network, MctsSettings, Options]]:
         """The fused layers are closures over the weights, so a copy builds its own."""
-        return Planner, (self.network, self.mcts, *self._options)
+        return Planner, (self.network, self.mcts, self.options)
 
     @torch.inference_mode()
     @np.errstate(all="ignore")  # weights that diverge are reported where they are trained
@@ -55,39 +67,92 @@ class Planner:
         Without `explore` all roots share their samples, so an episode goes as it would alone.
         With the `logged` actions, the policy's targets lead towards those and nowhere else.
         """
-        mcts, gamma = self.mcts if explore else _for_evaluation(self.mcts), self.network.gamma
-        value, policy = self.latents.initial_inference(stacks, mcts.num_simulations + 1)
-        if self.network.spec.discrete:
-            logits = sampling.masked(policy, legal)
-            gumbel = gumbel_noise(rng, logits.shape) if explore else np.zeros(logits.shape)
-            if logged is not None:
-                gumbel[np.arange(len(logged)), logged] = _ALWAYS_SEARCHED
-            found = search(self._expand_discrete, logits, value, gumbel, mcts, gamma)
-            candidates = np.empty((*logits.shape, 0), np.float32)
-            action = found.action
-            overruled = found.policy.argmax(1) != logits.argmax(1)
-            if logged is not None:
-                found = _anchored(found, logits, logged)
+        mcts, discrete = (
+            self.mcts if explore else self._for_evaluation(),
+            self.network.spec.discrete,
+        )
+        if self._supplied is not None:
+            model = SearchModel(self.network, self.latents, mcts, stacks, legal)
+            decision, overruled = model.checked(self._supplied(model, rng, explore))
         else:
+            value, policy = self.latents.initial_inference(stacks, mcts.num_simulations + 1)
+            if discrete:
+                policy = sampling.masked(policy, legal)
+            searching = self._search_actions if discrete else self._search_samples
+            decision, overruled = searching(value, policy, mcts, rng, explore, logged)
+        chosen, weights, value, candidates = decision
+        assert candidates is not None
+        action = chosen if discrete else candidates[np.arange(len(chosen)), chosen]
+        raw_value = value / float(self.network.reward_scale)
+        return Plan(action, Targets(weights, candidates, chosen, raw_value), overruled)
 
-            def noise(each: int) -> Array:
-                shape = (len(value) if explore else 1, each, self.network.spec.action_size)
-                return rng.standard_normal(shape, np.float32)
+    def _search_actions(
+        self,
+        value: Array,
+        logits: Array,
+        mcts: MctsSettings,
+        rng: np.random.Generator,
+        explore: bool,
+        logged: Array | None,
+    ) -> tuple[Decision, Array]:
+        prior, gumbel = logits, np.zeros(logits.shape)
+        if explore:
+            prior, gumbel = _root_prior(logits, mcts, rng), gumbel_noise(rng, logits.shape)
+        if logged is not None:
+            gumbel[np.arange(len(logged)), logged] = _ALWAYS_SEARCHED
+        found = search(self._expand_discrete, prior, value, gumbel, mcts, self.network.gamma)
+        overruled = found.policy.argmax(1) != logits.argmax(1)
+        if logged is not None:
+            found = _anchored(found, logits, logged)
+        no_candidates = np.empty((*logits.shape, 0), np.float32)
+        return Decision(found.action, found.policy, found.value, no_candidates), overruled
 
-            if logged is None:
-                candidates = self._candidates(policy, noise(mcts.num_sampled_actions), explore)
-            else:
-                candidates = self._sample(policy[:, None], noise(mcts.num_sampled_actions))
-                candidates[:, 0] = logged.clip(-sampling.LIMIT, sampling.LIMIT)
-            expand, equal = self._expand_sampled(candidates, noise), np.zeros(candidates.shape[:2])
-            branching = CONTINUOUS_BRANCHING if mcts.inner_spread else 1  # or both are the mean
-            found = search(expand, equal, value, equal, mcts, gamma, branching)
-            action = candidates[np.arange(len(value)), found.action]
-            overruled = found.action >= self.network.settings.policy_action_num
-            if logged is not None:
-                found = _anchored(found, equal, np.zeros(len(logged), np.int64))
-        raw_value = found.value / float(self.network.reward_scale)
-        return Plan(action, Targets(found.policy, candidates, found.action, raw_value), overruled)
+    def _search_samples(
+        self,
+        value: Array,
+        policy: Array,
+        mcts: MctsSettings,
+        rng: np.random.Generator,
+        explore: bool,
+        logged: Array | None,
+    ) -> tuple[Decision, Array]:
+        def noise(each: int) -> Array:
+            shape = (len(value) if explore else 1, each, self.network.spec.action_size)
+            return rng.standard_normal(shape, np.float32)
+
+        drawn = noise(mcts.num_sampled_actions)
+        if logged is None:
+            candidates = self._candidates(policy, drawn, mcts, explore)
+        else:
+            candidates = self._sample(policy[:, None], drawn)
+            candidates[:, 0] = logged.clip(-sampling.LIMIT, sampling.LIMIT)
+        # The candidates were drawn from the policy, so their prior is even.
+        prior = gumbel = even = np.zeros(candidates.shape[:2])
+        if explore and mcts.algorithm == "puct":
+            prior, gumbel = _root_prior(even, mcts, rng), gumbel_noise(rng, even.shape)
+        elif self.options.offline and not explore:
+            prior = even - 0.5 * np.square(drawn).sum(2)  # their log-density under the policy
+        expand = self._expand_sampled(candidates, noise)
+        branching = CONTINUOUS_BRANCHING if mcts.inner_spread else 1  # or both are the mean
+        found = search(expand, prior, value, gumbel, mcts, self.network.gamma, branching)
+        overruled = found.action >= self.network.settings.policy_action_num
+        if logged is not None:
+            found = _anchored(found, even, np.zeros(len(logged), np.int64))
+        return Decision(found.action, found.policy, found.value, candidates), overruled
+
+    def _for_evaluation(self) -> MctsSettings:
+        mcts = replace(
+            self.mcts,
+            num_simulations=self.mcts.eval_factor * self.mcts.num_simulations,
+            num_top_actions=self.mcts.eval_factor * self.mcts.num_top_actions,
+            num_sampled_actions=self.mcts.eval_factor * self.mcts.num_sampled_actions,
+        )
+        if not self.options.offline:
+            return mcts
+        # The policy has stayed near the log. Only a large gain may lead the search away from it.
+        margin = _OFFLINE_MARGIN / max(1 - self.network.gamma, 1e-3)
+        least = max(mcts.value_minmax_delta, margin)
+        return replace(mcts, mean_candidate=True, value_minmax_delta=least)
 
     @torch.inference_mode()
     def react(self, stacks: Observation, legal: Array | None) -> Array:
@@ -103,24 +168,27 @@ class Planner:
         self, candidates: Array, noise: Callable[[int], Array]
     ) -> Callable[[Wave], Expansion]:
         def expand(wave: Wave) -> Expansion:
-            # All roots follow one schedule, so a wave leaves either every root or none.
-            if wave.depth[0] == 1:
+            at_root = wave.depth == 1
+            if at_root.all():
                 return self.latents.expand(wave, candidates[wave.parent, wave.action])
             # An edge is expanded once, so its action can be drawn now.
             policy, roots = self.latents.policy(wave.parent), len(candidates)
             by_root = policy.reshape(roots, -1, policy.shape[1])
             actions = self._sample(by_root, self.mcts.inner_spread * noise(by_root.shape[1]))
-            return self.latents.expand(wave, actions.reshape(len(policy), -1))
+            actions = actions.reshape(len(policy), -1)
+            if at_root.any():  # under pUCT, each root goes its own way
+                actions[at_root] = candidates[wave.parent[at_root], wave.action[at_root]]
+            return self.latents.expand(wave, actions)
 
         return expand
 
-    def _candidates(self, policy: Array, noise: Array, explore: bool) -> Array:
-        """[roots, candidates, action size]"""
+    def _candidates(self, policy: Array, noise: Array, mcts: MctsSettings, explore: bool) -> Array:
+        """[roots, candidates, action size]. `noise` is left as it was used."""
         if explore:
-            if self.mcts.mirrored:
+            if mcts.mirrored:
                 noise[:, 1::2] = -noise[:, :-1:2]
             return self._sample(policy[:, None], noise, self.network.settings.policy_action_num)
-        if self.mcts.mean_candidate:
+        if mcts.mean_candidate:
             noise[:, 0] = 0
         return self._sample(policy[:, None], noise)
 
@@ -138,12 +206,17 @@ class Planner:
 def make_planner(config: Config, spec: Spec, device: str, half: bool = False) -> Planner:
     """With a network of its own, whose weights are yet to be loaded."""
     network = Network(config, spec).to(device)
-    return Planner(network, config.mcts, speed.fuses(config, spec), half)
+    options = Options(speed.fuses(config, spec), half, config.offline, config.parts.get("planner"))
+    return Planner(network, config.mcts, options)
 
 
 def training_planner(config: Config, spec: Spec, device: str) -> Planner:
     """For collection and reanalysis. Evaluation keeps float32, to act alike on every machine."""
     return make_planner(config, spec, device, config.train.precision == "bfloat16")
+
+
+def _root_prior(logits: Array, mcts: MctsSettings, rng: np.random.Generator) -> Array:
+    return with_root_noise(logits, mcts, rng) if mcts.algorithm == "puct" else logits
 
 
 def _anchored(found: Outcome, logits: Array, logged: Array) -> Outcome:
@@ -159,12 +232,3 @@ def _anchored(found: Outcome, logits: Array, logged: Array) -> Outcome:
     share = np.nan_to_num(after / (before + after))
     policy = (share * is_logged + (1 - share) * prior).astype(np.float32)
     return found._replace(policy=policy, action=policy.argmax(1))
-
-
-def _for_evaluation(mcts: MctsSettings) -> MctsSettings:
-    return replace(
-        mcts,
-        num_simulations=mcts.eval_factor * mcts.num_simulations,
-        num_top_actions=mcts.eval_factor * mcts.num_top_actions,
-        num_sampled_actions=mcts.eval_factor * mcts.num_sampled_actions,
-    )

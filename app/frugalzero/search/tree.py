@@ -1,11 +1,13 @@
-"""Gumbel search over any model: one model call for each round of sequential halving."""
+"""Tree search over any model: select a wave of edges, expand them in one call, and back up."""
 
 from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
-from frugalzero.search import kernels
+from frugalzero.search.gumbel import Gumbel
+from frugalzero.search.nodes import NODE, Tree, backward
+from frugalzero.search.puct import Puct
 from frugalzero.settings.schema import MctsSettings
 from frugalzero.spec import Array
 
@@ -47,28 +49,16 @@ def search(
 ) -> Outcome:
     count, actions = logits.shape
     size = count * (settings.num_simulations + 1)
-    candidates = min(settings.num_top_actions, actions)
-    rule = (
-        discount,
-        settings.c_visit,
-        settings.c_scale,
-        settings.value_minmax_delta,
-        settings.num_simulations,
-        min(branching or actions, actions),
-        candidates if settings.waves else 1,
-    )
-    rules = np.array([rule], kernels.RULES)
-    nodes, roots = np.empty(size, kernels.NODE), np.empty(count, kernels.ROOT)
-    ranking = np.empty((count, candidates), kernels.CANDIDATE)
-    edges = np.empty((3, size), np.int64)
-    table = np.empty((size, actions), np.float32)
-    table[:count] = logits
-    kernels.initialise(nodes, roots, ranking, table, value, gumbel, rules)
+    nodes, edges = np.empty(size, NODE), np.empty((3, size), np.int64)
+    tree = Tree(nodes, np.empty((size, actions), np.float32), edges)
+    tree.logits[:count] = logits
+    kind = Puct if settings.algorithm == "puct" else Gumbel
+    policy = kind(tree, value, gumbel, settings, discount, min(branching or actions, actions))
     start = count
     while start < size:
-        end = kernels.select(nodes, roots, ranking, table, edges, rules, start)
+        end = policy.select(start)
         found = expand(Wave(start, edges[0, start:end], edges[1, start:end], edges[2, start:end]))
-        table[start:end] = 0 if found.logits is None else found.logits
-        kernels.back_up(nodes, found.reward, found.value, rules, start)
+        tree.logits[start:end] = 0 if found.logits is None else found.logits
+        backward(nodes, found.reward, found.value, discount, start)
         start = end
-    return Outcome(*kernels.summarise(nodes, roots, ranking, table, rules))
+    return Outcome(*policy.summarise())

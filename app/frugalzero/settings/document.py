@@ -6,10 +6,11 @@ reads `3e4` as text and `007` as a number.
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 import yaml
 from yaml import MappingNode, Node, ScalarNode, SequenceNode
-from yaml.reader import ReaderError
+from yaml.reader import Reader, ReaderError
 
 from frugalzero.errors import Refused
 
@@ -17,6 +18,7 @@ MAX_BYTES = 256 * 1024
 MAX_DEPTH = 20
 MAX_NODES = 10_000  # keys and values, with aliases expanded
 
+NULLS = ("", "~", "null", "Null", "NULL", "None")
 _TAG = "tag:yaml.org,2002:"
 _PLAIN_TAGS = {None, *(_TAG + name for name in ("str", "int", "float", "bool", "map", "seq"))}
 
@@ -30,7 +32,13 @@ class Misread(Exception):
         self.line = place if isinstance(place, int) else mark and mark.line + 1
 
 
-def read(path: Path) -> Node | None:
+class Document(NamedTuple):
+    path: Path
+    root: MappingNode
+    opening: str  # its first characters, where a comment may name Hydra's package
+
+
+def read(path: Path) -> Document:
     try:
         with path.open("rb") as file:
             data = file.read(MAX_BYTES + 1)
@@ -38,7 +46,20 @@ def read(path: Path) -> Node | None:
         raise Refused(f"exp_config={path} cannot be read: {error.strerror}.") from None
     if len(data) > MAX_BYTES:
         raise Refused(f"{path} is over {MAX_BYTES // 1024} KiB, the limit for an experiment file.")
-    return parse(data)
+    try:
+        root = parse(data) or MappingNode("", [])
+        if isinstance(root, ScalarNode) and root.value in NULLS:
+            root = MappingNode("", [])
+        if not isinstance(root, MappingNode):
+            raise Misread(root, "an experiment file holds `key: value` lines.")
+        entries(root)
+    except Misread as error:
+        raise Refused(f"{path}, line {error.line}: {error}") from None
+    return Document(path, root, Reader(data).prefix(512).lstrip("\N{BYTE ORDER MARK}"))
+
+
+def defaults(root: MappingNode) -> Node | None:
+    return next((node for key, node in entries(root) if key.value == "defaults"), None)
 
 
 def parse(data: bytes) -> Node | None:

@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+from frugalzero.settings.schema import KWARGS
+
 
 @dataclass(frozen=True)
 class Given:
@@ -11,6 +13,7 @@ class Given:
     file: dict[str, Any] = field(default_factory=dict)
     command_line: dict[str, Any] = field(default_factory=dict)
     ignored: tuple[str, ...] = ()  # keys of the authors' code that do nothing here
+    written: dict[str, Any] = field(default_factory=dict)  # those with `${...}`, as they were
 
     @property
     def values(self) -> dict[str, Any]:
@@ -18,8 +21,8 @@ class Given:
 
 
 def overlay(below: dict[str, Any], above: dict[str, Any]) -> dict[str, Any]:
-    """`above` wins; within `env.kwargs`, entry by entry."""
+    """`above` wins; within `env.kwargs` and its like, entry by entry."""
     values = below | above
-    if "env.kwargs" in values:
-        values["env.kwargs"] = below.get("env.kwargs", {}) | above.get("env.kwargs", {})
+    for name in values.keys() & KWARGS:
+        values[name] = below.get(name, {}) | above.get(name, {})
     return values

@@ -2,32 +2,30 @@
 
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from yaml import MappingNode, Node, ScalarNode, SequenceNode
 
 from frugalzero.errors import Refused
-from frugalzero.settings import authors, document
+from frugalzero.settings import algorithms, authors, document
 from frugalzero.settings.document import Misread
-from frugalzero.settings.given import Given
+from frugalzero.settings.given import Given, overlay
+from frugalzero.settings.interpolating import interpolated
+from frugalzero.settings.layer import Layer, file_layer, leaves
 from frugalzero.settings.schema import AUTO, KEYS
 from frugalzero.settings.values import (
     base_type,
     is_null,
     nearest,
     shown,
-    typed_value,
-    untyped_value,
 )
 
 CONFIG_FOLDER = Path(__file__).parents[1] / "config"
-KWARGS = "env.kwargs"
+CONFIG_DIR = "--config-dir"  # travels among the overrides, as `--config-dir=FOLDER`
 QUOTED = r"""'[^']*'|"[^"]*\""""
-
-_GROUPS = {name.rpartition(".")[0] for name in KEYS} - {""} | {KWARGS}
-_NAMES = {*KEYS, *authors.IGNORED, *authors.SUPPORT_KINDS}
 
 
 def presets() -> dict[str, Path]:
@@ -38,24 +36,38 @@ def read_settings(exp_config: str | os.PathLike[str] | None, overrides: Sequence
     """Check both. An `exp_config=` among the overrides wins; so does a key's last override."""
     if isinstance(overrides, str):
         raise Refused(f"overrides must be a list of key=value texts, such as [{overrides!r}].")
-    command_line = _Layer()
-    for name, text in map(split_override, overrides):
+    pairs = [split_override(override) for override in overrides]
+    folders = [_config_dir(text) for name, text in pairs if name == CONFIG_DIR]
+    for name, text in pairs:
+        if name == "exp_config":
+            node = _command_line_node(name, text)
+            exp_config = None if is_null(node) else node.value
+    path = _find(os.fspath(exp_config), folders) if exp_config else None
+    folders = [*([path.parent] if path else []), *folders, CONFIG_FOLDER / "exp", CONFIG_FOLDER]
+
+    command_line, choices = Layer(), {}
+    for name, text in pairs:
+        if name in ("exp_config", CONFIG_DIR):
+            continue
+        if _is_config_group(name, text, folders):
+            choices[name] = text
+            continue
         try:
             node = _command_line_node(name, text)
-            if name == "exp_config":
-                exp_config = None if is_null(node) else node.value
-                continue
-            for leaf, _, value in _leaves(name, node, node):
+            for leaf, _, value in leaves(name, node, node):
                 command_line.take(leaf, value)
         except Misread as error:
             raise Refused(str(error)) from None
-    file = _read_file(_find(os.fspath(exp_config))) if exp_config else _Layer()
-    values = authors.as_they_read(file.values) if file.ignored else file.values
-    return Given(
-        file=_free_candidate_counts(values, command_line.values),
-        command_line=command_line.values,
-        ignored=tuple(dict.fromkeys(file.ignored + command_line.ignored)),
-    )
+
+    values: dict[str, Any] = {}
+    layers = _file_layers(path, folders, choices)
+    for layer in layers:
+        own = authors.as_they_read(layer.values) if layer.ignored else layer.values
+        values = overlay(algorithms.beneath(values, own), own)
+    values = algorithms.beneath(values, command_line.values)
+    ignored = dict.fromkeys(name for layer in (*layers, command_line) for name in layer.ignored)
+    given = interpolated(Given(values, command_line.values, tuple(ignored)))
+    return replace(given, file=_free_candidate_counts(given.file, given.command_line))
 
 
 def split_override(override: str) -> tuple[str, str]:
@@ -82,63 +94,6 @@ def parse_inline(name: str, text: str) -> Node:
     return root or (SequenceNode("", []) if text.startswith("[") else MappingNode("", []))
 
 
-class _Layer:
-    """The values from one source."""
-
-    def __init__(self) -> None:
-        self.values: dict[str, Any] = {}
-        self.ignored: list[str] = []
-
-    def take(self, name: str, node: Node) -> None:
-        if name in authors.IGNORED:
-            authors.check_ignored(name, node)
-            self.ignored.append(name)
-        elif name in authors.SUPPORT_KINDS:
-            self.values[authors.SUPPORT_KINDS[name]] = authors.is_transformed(name, node)
-        elif name in KEYS:
-            if name == "agent_name" and isinstance(node, ScalarNode):
-                node = ScalarNode(
-                    "", authors.AGENT_ALIASES.get(node.value, node.value), node.start_mark
-                )
-            self.values[name] = typed_value(name, node)
-        else:
-            *parents, last = name.removeprefix(f"{KWARGS}.").split(".")
-            group = self.values.setdefault(KWARGS, {})
-            for parent in parents:
-                if not isinstance(group.get(parent), dict):
-                    group[parent] = {}
-                group = group[parent]
-            group[last] = untyped_value(name, node)
-
-
-def _leaves(name: str, place: Node, node: Node) -> Iterator[tuple[str, Node, Node]]:
-    """The dotted name, the place and the value of each setting at or under `name`."""
-    name = authors.KEY_ALIASES.get(name, name)
-    if name in _GROUPS:
-        if isinstance(node, MappingNode):
-            for key, value in document.entries(node):
-                yield from _leaves(f"{name}.{key.value}", key, value)
-        elif not is_null(node):
-            example = next((key for key in KEYS if key.startswith(f"{name}.")), f"{name}.size")
-            raise Misread(place, f"{name} is a group. Set its keys, such as {example}.")
-    elif name in _NAMES or re.fullmatch(rf"{KWARGS}(\.[^.]+)+", name):
-        yield name, place, node
-    elif name.startswith("hydra."):
-        yield "hydra", place, node
-    else:
-        raise Misread(place, f"{shown(ScalarNode('', name))} is not a setting.{_advice(name)}")
-
-
-def _advice(name: str) -> str:
-    if name == "exp_config":
-        return " An experiment file cannot name another."
-    last = name.rpartition(".")[2]
-    if elsewhere := [key for key in KEYS if key.rpartition(".")[2] == last]:
-        return nearest(name, elsewhere) or f" Did you mean {elsewhere[0]}?"
-    names = [*KEYS, *sorted(_GROUPS), *authors.IGNORED, "exp_config"]
-    return nearest(name, names) or " The keys are listed in docs/settings.md."
-
-
 def _command_line_node(name: str, text: str) -> Node:
     takes_text = name == "exp_config" or (name in KEYS and base_type(KEYS[name]) is str)
     if text.startswith(("[", "{")) and not takes_text:
@@ -148,7 +103,19 @@ def _command_line_node(name: str, text: str) -> Node:
     return ScalarNode("", unquoted(text), style="'" if is_quoted else None)
 
 
-def _find(exp_config: str) -> Path:
+def _config_dir(text: str) -> Path:
+    folder = os.path.expanduser(text)  # noqa: PTH111
+    if not os.path.isdir(folder):  # noqa: PTH112
+        raise Refused(f"{CONFIG_DIR} {text} is not a folder.")
+    return Path(folder)
+
+
+def _find(exp_config: str, folders: list[Path]) -> Path:
+    for file in (
+        folder / name for folder in folders for name in (f"{exp_config}.yaml", exp_config)
+    ):
+        if os.path.isfile(file):  # noqa: PTH113
+            return file
     known = presets()
     path = known.get(exp_config) or Path(os.path.expanduser(exp_config))  # noqa: PTH111
     # os.path answers False where Path raises, as for a name that is too long.
@@ -164,25 +131,29 @@ def _find(exp_config: str) -> Path:
     return path
 
 
-def _read_file(path: Path) -> _Layer:
-    layer = _Layer()
-    places: dict[str, Node] = {}
-    try:
-        root = document.read(path)
-        if root is None or is_null(root):
-            raise Refused(f"{path} holds no settings. For the defaults, leave exp_config out.")
-        if not isinstance(root, MappingNode):
-            raise Misread(root, "an experiment file holds `key: value` lines.")
-        for key, node in document.entries(root):
-            for name, place, value in _leaves(key.value, key, node):
-                setting = authors.SUPPORT_KINDS.get(name, name)
-                if setting in places and name != "hydra":
-                    raise document.repeated(setting, places[setting], place)
-                places[setting] = place
-                layer.take(name, value)
-    except Misread as error:
-        raise Refused(f"{path}, line {error.line}: {error}") from None
-    return layer
+def _file_layers(
+    exp_config: Path | None, folders: list[Path], choices: dict[str, str]
+) -> list[Layer]:
+    first = document.read(exp_config) if exp_config else None
+    if first and not first.root.value:
+        raise Refused(f"{exp_config} holds no settings. For the defaults, leave exp_config out.")
+    files = [(first, "")] if first else []
+    if choices or (first and document.defaults(first.root)):
+        from frugalzero.settings.composing import compose  # Hydra takes a while to import
+
+        files = compose(first, folders, choices)
+    return [file_layer(f.path, f.root, package, _is_a_runs(f.path)) for f, package in files]
+
+
+def _is_a_runs(path: Path) -> bool:
+    """What a run has recorded is final."""
+    return path.name == "config.yaml" and (path.parent / "checkpoints").is_dir()
+
+
+def _is_config_group(name: str, text: str, folders: list[Path]) -> bool:
+    if name in KEYS or not re.fullmatch(r"[\w/-]+(@[\w.]+)?", name) or text.startswith("{"):
+        return False
+    return any(os.path.isdir(folder / name.partition("@")[0]) for folder in folders)  # noqa: PTH112
 
 
 def _free_candidate_counts(file: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:

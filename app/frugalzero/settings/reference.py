@@ -3,25 +3,37 @@
 import argparse
 import itertools
 import json
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 from frugalzero.settings.families import FAMILIES
-from frugalzero.settings.schema import KEYS
+from frugalzero.settings.schema import KEYS, PARTS
 from frugalzero.settings.values import describe
 
 MARK = "<!-- Generated from here on: python -m frugalzero.settings.reference docs/settings.md -->\n"
 
+FIRST = (
+    *("env.game", "env.env", "env.factory", "env.kwargs", "env.base_seed"),
+    *("data.total_transitions", "algorithm", "rl.discount", "mcts.num_simulations"),
+    *("optimizer.lr", "train.replay_ratio", "save_path", "resume", "device", "ray.single_process"),
+)
+ADVANCED = (
+    *("mcts.mirrored", "mcts.inner_spread", "mcts.mean_candidate", "mcts.eval_factor"),
+    *("data.persistence", "train.policy_gradient_scale", "model.periodic"),
+)
+
 
 def tables() -> str:
-    sections = ["## Keys\n"]
-    top_first = sorted(KEYS, key=lambda name: "." in name)
-    for group, names in itertools.groupby(top_first, _group):
-        rows = [
-            [f"`{name}`", _code(KEYS[name].default), describe(KEYS[name]), KEYS[name].meaning]
-            for name in names
-        ]
-        sections += [f"### {group}\n", _table(["Key", "Default", "Takes", "Meaning"], rows)]
+    sections = ["## Keys\n", "### Start with these\n", _keys(FIRST)]
+    others = sorted((n for n in KEYS if n not in FIRST + ADVANCED), key=lambda name: "." in name)
+    for group, names in itertools.groupby(others, _group):
+        sections += [f"### {group}\n", _keys(names)]
+    sections += [
+        "### Advanced\n",
+        "[The results](results.md#advanced-settings) say what each was measured to bring.\n",
+        _keys(ADVANCED),
+    ]
 
     families = {name: family.defaults for name, family in FAMILIES.items() if family.defaults}
     rows = [
@@ -41,7 +53,17 @@ def renewed(page: str) -> str:
     return f"{page.partition(MARK)[0]}{MARK}\n{tables()}"
 
 
+def _keys(names: Iterable[str]) -> str:
+    rows = [
+        [f"`{name}`", _code(KEYS[name].default), describe(KEYS[name]), KEYS[name].meaning]
+        for name in names
+    ]
+    return _table(["Key", "Default", "Takes", "Meaning"], rows)
+
+
 def _group(name: str) -> str:
+    if name.partition(".")[0] in PARTS:
+        return "[Parts of your own](changing-the-algorithm.md)"
     return name.partition(".")[0] if "." in name else "Top level"
 
 

@@ -220,6 +220,7 @@ class DataSettings:
 
 @dataclass(frozen=True)
 class MctsSettings:
+    algorithm: Literal["gumbel", "puct"] = key("gumbel", "Gumbel search, or MuZero's pUCT.")
     num_simulations: int = count(
         AUTO, "Simulations a search. `auto`: by the family and actions.", at_most=100_000
     )
@@ -251,7 +252,13 @@ class MctsSettings:
     c_visit: float = amount(50.0, "Offset of the visit count in the scale of Q.", at_most=LARGEST)
     c_scale: float = amount(0.1, "Scale of Q against the logits.", at_most=LARGEST)
     value_minmax_delta: float = key(0.01, "Least range over which Q is normalised.", above=0)
-    waves: bool = key(True, "One model call for each round, or else for each simulation.")
+    c_init: float = amount(1.25, "pUCT: weight of the prior against Q.", at_most=LARGEST)
+    c_base: float = key(19652.0, "pUCT: visits over which that weight grows.", above=0)
+    dirichlet_alpha: float = key(
+        0.3, "pUCT: concentration of the noise at the root.", above=0, at_most=LARGEST
+    )
+    explore_frac: float = amount(0.25, "pUCT: share of that noise in training.", at_most=1)
+    waves: bool = key(True, "Gumbel: one model call for each round, or else for each simulation.")
 
 
 @dataclass(frozen=True)
@@ -421,6 +428,15 @@ class ReportSettings:
 
 
 @dataclass(frozen=True)
+class PartSettings:
+    factory: str | None = key(None, "`file.py:name` of the class or function that makes it.")
+    kwargs: dict[str, Any] = key({}, "Keyword arguments for that.")
+
+
+PARTS = ("encoder", "network", "loss", "planner", "callback")
+
+
+@dataclass(frozen=True)
 class Config:
     env: EnvSettings
     rl: RlSettings
@@ -439,8 +455,16 @@ class Config:
     log: LogSettings
     eval: EvalSettings
     report: ReportSettings
+    encoder: PartSettings
+    network: PartSettings
+    loss: PartSettings
+    planner: PartSettings
+    callback: PartSettings
     mode: Literal["train", "eval", "report", "check", "export"] = key("train", "What to do.")
     resume: str | None = key(None, "A run folder to carry on; `auto`: `save_path`, if it has one.")
+    algorithm: Literal["efficientzero_v2", "efficientzero_v1", "muzero"] = key(
+        "efficientzero_v2", "A baseline sets the keys in which it differs."
+    )
     agent_name: Literal["compact_agent", "atari_agent", "dmc_state_agent", "dmc_image_agent"] = key(
         "compact_agent", "The network family, which brings its own defaults."
     )
@@ -470,6 +494,11 @@ class Config:
     def gamma(self) -> float:
         """The discount per transition."""
         return float(self.rl.discount**self.env.n_skip)
+
+    @property
+    def parts(self) -> dict[str, PartSettings]:
+        """Those that the user supplies."""
+        return {name: getattr(self, name) for name in PARTS if getattr(self, name).factory}
 
     @property
     def offline(self) -> bool:
@@ -524,6 +553,7 @@ def _describe(group: Any, prefix: str) -> Iterator[tuple[str, Key]]:
 
 
 KEYS: dict[str, Key] = dict(_describe(Config, ""))
+KWARGS = tuple(name for name in KEYS if name.endswith(".kwargs"))  # mappings with any entries
 
 Group = TypeVar("Group")
 

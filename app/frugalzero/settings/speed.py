@@ -5,6 +5,8 @@ from dataclasses import replace
 from frugalzero.settings.schema import Config
 from frugalzero.spec import Spec
 
+TRAINED_PARTS = ("encoder", "network", "loss")
+
 
 def is_accelerated(config: Config) -> bool:
     """Whether the run leans on more than torch's eager float32: a compiler, or bfloat16."""
@@ -23,10 +25,12 @@ def fuses(config: Config, spec: Spec) -> bool:
         config.fused
         and config.agent_name == "compact_agent"
         and [part.kind for part in spec.parts] == ["vector"]
+        and not (config.encoder.factory or config.network.factory)
         and not (model.use_bn or model.projector or model.value_prefix)
     )
 
 
 def fuses_updates(config: Config, spec: Spec) -> bool:
     """Whether its updates are computed so too, provided that they agree with torch's."""
-    return config.device == "cpu" and fuses(config, spec) and not is_accelerated(config)
+    plain_cpu = config.device == "cpu" and not is_accelerated(config)
+    return plain_cpu and fuses(config, spec) and not config.loss.factory

@@ -10,15 +10,15 @@ from typing import Any, Literal, get_args, get_origin
 
 from yaml import MappingNode, Node, ScalarNode, SequenceNode
 
-from frugalzero.settings.document import Misread, entries
-from frugalzero.settings.schema import AUTO, KEYS, Key
+from frugalzero.settings.document import NULLS, Misread, entries
+from frugalzero.settings.schema import AUTO, KEYS, PARTS, Key
 
 PATH_KEYS = (
     *("save_path", "resume", "env.factory", "env.import_path", "train.load_model_path"),
     *("eval.model_path", "eval.save_path", "report.runs", "data.dataset"),
+    *(f"{part}.factory" for part in PARTS),
 )
 
-_NULLS = ("", "~", "null", "Null", "NULL", "None")
 _TRUTH = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 _NUMBER = re.compile(r"[-+]?(\d+(_\d+)*\.?\d*|\.\d+)([eE][-+]?\d{1,3})?")
 _NOT_FINITE = re.compile(r"[-+]?\.?(nan|inf)", re.IGNORECASE)
@@ -36,7 +36,7 @@ def nearest(name: str, names: Iterable[str]) -> str:
 
 
 def is_null(node: Node) -> bool:
-    return _is_unquoted(node) and node.value in _NULLS
+    return _is_unquoted(node) and node.value in NULLS
 
 
 def base_type(key: Key) -> Any:
@@ -96,7 +96,7 @@ def untyped_value(name: str, node: Node) -> Any:
     text = node.value
     if not _is_unquoted(node) or not looks_typed(text):
         return text
-    if text in _NULLS or text.lower() in _TRUTH:
+    if text in NULLS or text.lower() in _TRUTH:
         return _TRUTH.get(text.lower())
     if _NOT_FINITE.fullmatch(text) or not math.isfinite(float(text)):
         raise Misread(node, f"{name}={shown(node)} must be finite. Quote it if it is text.")
@@ -106,7 +106,7 @@ def untyped_value(name: str, node: Node) -> Any:
 def looks_typed(text: str) -> bool:
     """Whether the text needs quotes to stay text."""
     number = _NUMBER.fullmatch(text) and not re.match(r"0\d", text)
-    return bool(number or text in _NULLS or text.lower() in _TRUTH or _NOT_FINITE.fullmatch(text))
+    return bool(number or text in NULLS or text.lower() in _TRUTH or _NOT_FINITE.fullmatch(text))
 
 
 def _is_unquoted(node: Node) -> bool:

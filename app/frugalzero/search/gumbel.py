@@ -1,32 +1,13 @@
-"""The walks over the tree, compiled by Numba.
-
-All trees of a batch share one array of nodes. The roots come first, and each wave's new nodes
-follow as one block, so that the model can store their latents with a slice.
-"""
+"""Gumbel search (Danihelka et al. 2022): sequential halving at the root, a round in each wave."""
 
 import math
 
 import numpy as np
-from numba import njit
 
+from frugalzero.search.nodes import Tree, add_child, create, inline, kernel, relative_prior
+from frugalzero.settings.schema import MctsSettings
 from frugalzero.spec import Array
 
-NODE = np.dtype(
-    [
-        ("value", "f8"),  # the network's
-        ("mean", "f8"),  # of the returns backed up through the node
-        ("reward", "f8"),  # on the way in
-        ("prior", "f8"),  # exp(its logit - its parent's best logit)
-        ("mass", "f8"),  # that same measure summed over the node's own actions; 0 until needed
-        ("top", "f4"),  # its best logit
-        ("visits", "i4"),
-        ("parent", "i4"),
-        ("action", "i4"),
-        ("child", "i4"),  # the newest, from which `sibling` leads to the others; -1 for none
-        ("sibling", "i4"),
-    ],
-    align=True,
-)
 ROOT = np.dtype(
     [
         ("legal", "i4"),
@@ -49,10 +30,38 @@ RULES = np.dtype(
         ("wave", "i8"),  # most simulations of one root in a wave
     ]
 )
-PARENT, ACTION, DEPTH = range(3)  # rows of the array of edges, in the order of a Wave
 
-kernel = njit(cache=True, nogil=True, error_model="numpy")
-inline = njit(cache=True, error_model="numpy", inline="always")
+
+class Gumbel:
+    def __init__(
+        self,
+        tree: Tree,
+        value: Array,
+        gumbel: Array,
+        settings: MctsSettings,
+        discount: float,
+        branching: int,
+    ) -> None:
+        candidates = min(settings.num_top_actions, tree.logits.shape[1])
+        rule = (
+            discount,
+            settings.c_visit,
+            settings.c_scale,
+            settings.value_minmax_delta,
+            settings.num_simulations,
+            branching,
+            candidates if settings.waves else 1,
+        )
+        roots, ranking = np.empty(len(value), ROOT), np.empty((len(value), candidates), CANDIDATE)
+        self._state, self._edges = (tree.nodes, roots, ranking, tree.logits), tree.edges
+        self._rules = np.array([rule], RULES)
+        _initialise(*self._state, value, gumbel, self._rules)
+
+    def select(self, start: int) -> int:
+        return _select(*self._state, self._edges, self._rules, start)
+
+    def summarise(self) -> tuple[Array, Array, Array, Array]:
+        return _summarise(*self._state, self._rules)
 
 
 @inline
@@ -93,7 +102,7 @@ def _choose(
         return best, -1
     if node.mass == 0:
         for action in range(rule.branching):
-            node.mass += _prior(logits[index, action], node.top)
+            node.mass += relative_prior(logits[index, action], node.top)
 
     # Unvisited actions share one Q, so the softmax needs an exponential for each child alone.
     mixed, slope = _completed(nodes, index, rule.branching, rules)
@@ -111,7 +120,7 @@ def _choose(
         if not known[action] and (best < 0 or logits[index, action] > logits[index, best]):
             best = action
     if best >= 0:
-        prior = _prior(logits[index, best], node.top)
+        prior = relative_prior(logits[index, best], node.top)
         total += max(rest, prior)
         best_score = prior / total
     at = node.child
@@ -123,13 +132,6 @@ def _choose(
             best, behind, best_score = child.action, at, score
         at = child.sibling
     return best, behind
-
-
-@inline
-def _prior(logit: float, top: float) -> float:
-    if logit == top:
-        return 1.0
-    return math.exp(max(logit - top, -80.0))  # type: ignore[no-any-return,unused-ignore]
 
 
 @inline
@@ -157,14 +159,8 @@ def _rank(nodes: Array, roots: Array, ranking: Array, root: int, count: int, rul
         _insert(ranking, root, at, entry.base, score, entry.action, entry.node)
 
 
-@inline
-def _create(nodes: Array, index: int, parent: int, action: int) -> None:
-    node = nodes[index]
-    node.parent, node.action, node.child, node.visits, node.mass = parent, action, -1, 1, 0.0
-
-
 @kernel
-def initialise(
+def _initialise(
     nodes: Array,
     roots: Array,
     ranking: Array,
@@ -175,7 +171,7 @@ def initialise(
 ) -> None:
     """Start each tree, and pick its candidates. Illegal actions have a logit of -inf."""
     for root in range(len(values)):
-        _create(nodes, root, -1, -1)
+        create(nodes, root, -1, -1)
         node, state = nodes[root], roots[root]
         node.value = node.mean = values[root]
         legal, width, top = 0, 0, -math.inf
@@ -199,7 +195,7 @@ def initialise(
 
 
 @kernel
-def select(
+def _select(
     nodes: Array,
     roots: Array,
     ranking: Array,
@@ -236,30 +232,13 @@ def select(
                 parent = below
                 action, below = _choose(nodes, logits, parent, rules, known, weights)
                 depth += 1
-            _create(nodes, end, parent, action)
-            nodes[end].prior = _prior(logits[parent, action], nodes[parent].top)
-            nodes[end].sibling = nodes[parent].child
-            nodes[parent].child = end
-            edges[PARENT, end], edges[ACTION, end], edges[DEPTH, end] = parent, action, depth
+            add_child(nodes, logits, edges, end, parent, action, depth)
             end += 1
     return end
 
 
 @kernel
-def back_up(nodes: Array, rewards: Array, values: Array, rules: Array, start: int) -> None:
-    for offset in range(len(values)):
-        node = nodes[start + offset]
-        node.reward = rewards[offset]
-        node.value = node.mean = gain = np.float64(values[offset])
-        while node.parent >= 0:
-            gain = node.reward + rules[0].discount * gain
-            node = nodes[node.parent]
-            node.visits += 1
-            node.mean += (gain - node.mean) / node.visits
-
-
-@kernel
-def summarise(
+def _summarise(
     nodes: Array, roots: Array, ranking: Array, logits: Array, rules: Array
 ) -> tuple[Array, Array, Array, Array]:
     """Each root's action, policy target, search value and visits."""

@@ -1,0 +1,34 @@
+"""The baselines that `algorithm` names, as the keys in which each differs from ours."""
+
+from typing import Any
+
+from frugalzero.settings.given import overlay
+
+_PUCT = {
+    "mcts.algorithm": "puct",
+    "mcts.num_simulations": 50,
+    "rl.imagined_weight": 0.0,
+    "model.decoder": False,
+}
+ALGORITHMS: dict[str, dict[str, Any]] = {
+    "efficientzero_v2": {},
+    # Ye et al. 2021: consistency, the value prefix, and shorter TD targets for older data.
+    "efficientzero_v1": _PUCT | {"model.value_prefix": True, "train.value_target": "sarsa"},
+    # Schrittwieser et al. 2020, with Reanalyze.
+    "muzero": _PUCT
+    | {
+        "model.value_prefix": False,
+        "model.projector": False,
+        "train.consistency_coeff": 0.0,
+        "train.value_target": "td",
+    },
+}
+
+
+def beneath(below: dict[str, Any], layer: dict[str, Any]) -> dict[str, Any]:
+    """What lies under a layer. One that names an algorithm has that algorithm's keys just there."""
+    before, now = below.get("algorithm"), layer.get("algorithm")
+    if now not in ALGORITHMS or now == before:
+        return below
+    others = ALGORITHMS.get(str(before), {})
+    return overlay({k: value for k, value in below.items() if k not in others}, ALGORITHMS[now])
