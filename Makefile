@@ -1,16 +1,20 @@
 PYTHON ?= python3
-BIN := .venv/bin
-INSTALL := $(BIN)/python -m pip install --disable-pip-version-check --constraint requirements.txt
+VENV := .venv
+PINS := requirements.txt
+BIN := $(VENV)/bin
+CLUSTER_PACKAGES := slurmctld slurmd slurm-client munge iproute2
+INSTALL := $(BIN)/python -m pip install --disable-pip-version-check --constraint $(PINS)
 
-.PHONY: run test lint learn chaos test-install test-envs bench bench-peers reproduce opengl
+.PHONY: run test lint learn chaos test-install test-envs test-floors test-clusters \
+	bench bench-peers reproduce opengl
 
-run: .venv/.base
+run: $(VENV)/.base
 	$(BIN)/python main.py exp_config=cartpole
 
 test: lint opengl
 	$(BIN)/python -m pytest -n 2 --dist loadfile --no-loadscope-reorder
 
-lint: .venv/.full
+lint: $(VENV)/.full
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
@@ -19,36 +23,54 @@ lint: .venv/.full
 learn: opengl
 	$(BIN)/python -m pytest -m learning
 
-chaos: .venv/.full
+chaos: $(VENV)/.full
 	$(BIN)/python -m pytest -m chaos
 
-test-install: .venv/.full
+test-install: $(VENV)/.full
 	$(BIN)/python -m pytest -m install
 
-test-envs: .venv/.full
+test-envs: $(VENV)/.full
 	$(INSTALL) minigrid minatar highway-env popgym gym-anytrading stable-baselines3
 	$(BIN)/python -m pytest -m outside
 
-bench: .venv/.full
+# Needs root: the nodes are namespaces of this machine, with no route out.
+test-clusters: $(VENV)/.full
+	$(INSTALL) 'ray[default]'
+	dpkg --status $(CLUSTER_PACKAGES) >/dev/null 2>&1 \
+	|| { $(APT) update; $(APT) install --no-install-recommends $(CLUSTER_PACKAGES); }
+	$(BIN)/python -m pytest -m clusters
+
+# The tests again, with the oldest release of each dependency that pyproject.toml admits.
+test-floors: .venv-floors/pins.txt
+	$(MAKE) VENV=.venv-floors PINS=$< opengl
+	.venv-floors/bin/python -m pytest -n 2 --dist loadfile --no-loadscope-reorder
+
+.venv-floors/pins.txt: pyproject.toml
+	mkdir -p $(@D)
+	sed '/^dev = /,$$d' $< | grep -oE '[[:alnum:]_-]+(\[[a-z0-9-]+\])?>=[0-9.]+,' \
+		| sed -E 's/(\[.*\])?>=(.*),/==\2/' > $@
+
+bench: $(VENV)/.full
 	$(BIN)/python -m benchmarks
 
-bench-peers: .venv/.full
+bench-peers: $(VENV)/.full
 	$(BIN)/python -m benchmarks lightzero
 
-reproduce: .venv/.full
+reproduce: $(VENV)/.full
 	$(BIN)/python -m reproduce
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Python 3.11 or later is needed: make PYTHON=python3.11")'
-	$(PYTHON) -m venv .venv || { rm -f $@; exit 1; }
+	$(PYTHON) -m venv $(VENV) || { rm -f $@; exit 1; }
 
-.venv/.base: pyproject.toml requirements.txt | $(BIN)/python
+$(VENV)/.base: pyproject.toml $(PINS) | $(BIN)/python
 	$(INSTALL) --editable .
 	@touch $@
 
-.venv/.full: pyproject.toml requirements.txt | $(BIN)/python
+$(VENV)/.full: pyproject.toml $(PINS) | $(BIN)/python
 	$(INSTALL) --editable '.[atari,dmc,mujoco,minari,export,sweep,tensorboard,dev]'
-	@touch $@ .venv/.base
+	$(INSTALL) --no-deps dm_control
+	@touch $@ $(VENV)/.base
 
 # DeepMind Control needs OpenGL for pixels. A library can be there without a driver, so try it out.
 CAN_RENDER = (for backend in osmesa egl cgl; do \
@@ -56,7 +78,7 @@ CAN_RENDER = (for backend in osmesa egl cgl; do \
 	&& exit 0; done; exit 1) >/dev/null 2>&1
 APT = $$([ "$$(id -u)" = 0 ] || echo sudo -n) env DEBIAN_FRONTEND=noninteractive apt-get -qq
 
-opengl: .venv/.full
+opengl: $(VENV)/.full
 	@$(CAN_RENDER) \
 	|| { command -v apt-get >/dev/null && echo "Installing libosmesa6, to render without a display." \
 		&& { $(APT) update; $(APT) install --no-install-recommends libosmesa6 >/dev/null; }; } \
