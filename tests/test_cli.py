@@ -37,6 +37,23 @@ def test_cfg_prints_the_combined_settings(tmp_path):
     assert (env["game"], env["n_skip"], env["base_seed"]) == ("Alien", 4, 0)
 
 
+def test_settings_may_be_spelt_as_the_wandb_agent_spells_them(tmp_path):
+    given = ["--env.base_seed=3", "--model.val_net_shape=[8, 4]", "--optimizer={'lr': 1e-05}"]
+    result = run(tmp_path, *given, "--data.sync=True", "--train.stop_score=None", "--cfg=job")
+    shown = yaml.safe_load(result.stdout)
+    assert (shown["env"]["base_seed"], shown["model"]["val_net_shape"]) == (3, [8, 4])
+    assert (shown["optimizer"]["lr"], shown["data"]["sync"]) == (1e-5, True)
+    assert shown["train"]["stop_score"] is None
+
+
+def test_a_system_without_fcntl_is_told_to_use_wsl(tmp_path):
+    windows = "import sys; sys.modules['fcntl'] = None; from frugalzero.cli import main; main()"
+    command = [sys.executable, "-c", windows, "exp_config=cartpole"]
+    result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    assert result.returncode == 2
+    assert "Use WSL" in result.stderr
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [

@@ -1,12 +1,14 @@
 """The command line: `frugalzero`, or `python main.py`."""
 
 import argparse
+import re
 import signal
 import sys
 from importlib import metadata
 
 from frugalzero.errors import JobError
 from frugalzero.outputs.printing import fill_closed_streams, say
+from frugalzero.settings.hardware import require_unix
 from frugalzero.settings.loading import presets, split_override
 
 _EXAMPLES = """\
@@ -31,8 +33,9 @@ Defaults, then the experiment file, then the command line, which wins.
 
 def main() -> None:
     fill_closed_streams()
-    arguments = _parser().parse_intermixed_args()
+    arguments = _parser().parse_intermixed_args([*map(_undashed, sys.argv[1:])])
     try:
+        require_unix()
         from frugalzero.launch import launch  # Hydra takes a while to import; --help needs none
 
         overrides = [split_override(override) for override in arguments.overrides]
@@ -44,6 +47,12 @@ def main() -> None:
         sys.exit(128 + signal.SIGINT)
 
 
+def _undashed(argument: str) -> str:
+    """`wandb agent` writes each setting as `--key=value`."""
+    setting = re.fullmatch(r"--(([\w./]+)=.*)", argument, re.DOTALL)
+    return setting[1] if setting and not "cfg".startswith(setting[2]) else argument
+
+
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="python main.py" if sys.argv[0].endswith("main.py") else "frugalzero",
@@ -51,7 +60,9 @@ def _parser() -> argparse.ArgumentParser:
         epilog=_EXAMPLES.format(presets=", ".join(presets())),
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
-    parser.add_argument("overrides", nargs="*", metavar="key=value", help="a setting")
+    parser.add_argument(
+        "overrides", nargs="*", metavar="key=value", help="a setting; also as --key=value"
+    )
     parser.add_argument(
         "-m", "--multirun", action="store_true", help="run a job for each combination of values"
     )

@@ -9,6 +9,7 @@ import shutil
 import sys
 import traceback
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from itertools import takewhile
 from pathlib import Path
 
@@ -19,6 +20,7 @@ from hydra.core.override_parser.types import Quote, QuotedString
 from hydra.errors import HydraException, MissingConfigException
 from omegaconf import DictConfig
 
+from frugalzero import submitting
 from frugalzero.errors import Interrupted, JobError, Refused
 from frugalzero.outputs.printing import say
 from frugalzero.runtime.scratch import scratch_folder
@@ -27,6 +29,7 @@ from frugalzero.settings.dumping import dump_values, nested
 from frugalzero.settings.given import Given
 from frugalzero.settings.loading import CONFIG_FOLDER, read_settings
 from frugalzero.settings.schema import KEYS
+from frugalzero.signals import StoppedInWandb
 from frugalzero.sweep_state import SweepState
 
 _OPTUNA_DEFAULTS = ("hydra.sweeper.direction=maximize", "hydra.sweeper.max_failure_rate=1.0")
@@ -105,9 +108,13 @@ def _sweep(overrides: dict[str, str], hydras: list[str], optimizing: bool) -> No
         for refusal in sweeping.check_sweep(name, text, fixed, optimizing):
             say(f"Some jobs will fail: {refusal}", error=True)
 
-    # Hydra always writes to its sweep folder, so it gets one that we remove.
-    with scratch_folder() as scratch:
-        state = SweepState(scratch)
+    # Above the first part that names a setting, and so differs from job to job.
+    common = Path(*takewhile(lambda part: "${" not in part, Path(save_path or "results").parts))
+    launcher = submitting.chosen_launcher(hydras)
+    hydras = [*submitting.DEFAULTS.get(launcher, ()), *hydras]
+    # Hydra always writes to its sweep folder. Unless jobs need it, it gets one that we remove.
+    with submitting.shared_folder(common) if launcher else scratch_folder() as scratch:
+        state = SweepState(scratch, queued=launcher == submitting.SLURM)
         arguments = [
             "--multirun",
             f"hydra.sweep.dir={QuotedString(str(scratch), Quote.single).with_quotes()}",
@@ -115,25 +122,26 @@ def _sweep(overrides: dict[str, str], hydras: list[str], optimizing: bool) -> No
             *(sweeping.to_hydra(name, text) for name, text in swept.items()),
         ]
         with state.supervising():
-            _run_hydra(arguments, lambda: _run_sweep_job(fixed, state, optimizing))
+            _run_hydra(arguments, lambda: _run_sweep_job(fixed, state, optimizing, launcher))
             if save_path and (results := scratch / _OPTUNA_RESULTS).exists():
-                # Above the first part that names a setting, and so differs from job to job.
-                common = Path(*takewhile(lambda part: "${" not in part, Path(save_path).parts))
                 common.mkdir(parents=True, exist_ok=True)
                 shutil.copy(results, common)
 
 
-def _run_sweep_job(fixed: list[str], state: SweepState, optimizing: bool) -> float | None:
+def _run_sweep_job(
+    fixed: list[str], state: SweepState, optimizing: bool, launcher: str | None
+) -> float | None:
     """Shows a failure at once; Hydra would show it after the last job."""
     job = HydraConfig.get()
     number, swept = job.job.num, [sweeping.from_hydra(text) for text in job.overrides.task]
-    with state.running():
+    with submitting.requeuing() if launcher else nullcontext(), state.running():
         try:
-            score = _run_job(read_settings(None, [*fixed, *swept]), number)
-        except Interrupted as error:
-            state.stop(_show(error) - 128)
-            return None
+            given = read_settings(None, [*fixed, *swept])
+            score = submitting.run(given, number, state) if launcher else _run_job(given, number)
         except (Exception, SystemExit) as error:  # an environment's sys.exit fails its job alone
+            if isinstance(error, Interrupted) and not isinstance(error, StoppedInWandb):
+                state.stop(_show(error) - 128)
+                return None
             if state.stop_signal():
                 raise
             state.record(number, _show(error, f"Job #{number} ({' '.join(swept)}) failed: "))
@@ -163,7 +171,7 @@ def _run_hydra(arguments: list[str], job: Callable[[], float | None]) -> None:
         if isinstance(error, MissingConfigException):
             cause = (
                 f"Hydra has no {error.missing_cfg_file}, only {', '.join(error.options or ())}. "
-                'For optuna and joblib, in a clone: pip install ".[sweep]"'
+                'For optuna, joblib and submitit, in a clone: pip install ".[sweep]"'
             )
         raise Refused(cause) from None
     finally:

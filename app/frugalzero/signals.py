@@ -11,6 +11,13 @@ from frugalzero.errors import Interrupted
 _ECHO_SECONDS = 0.5  # a launcher may pass on a signal that the whole process group got anyway
 
 
+class StoppedInWandb(Interrupted):
+    """The dashboard's Stop button is meant for one run, so a sweep goes on."""
+
+    def __init__(self, message: str = "Stopped from W&B.", number: int = signal.SIGINT) -> None:
+        super().__init__(message, number)
+
+
 def stopping_signals() -> list[signal.Signals]:
     """Under `nohup`, a closed terminal is to stop nothing."""
     hang_up = [] if signal.getsignal(signal.SIGHUP) == signal.SIG_IGN else [signal.SIGHUP]

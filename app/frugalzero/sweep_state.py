@@ -16,6 +16,7 @@ from frugalzero.signals import stopping_signals
 @dataclass(frozen=True)
 class SweepState:
     folder: Path
+    queued: bool = False  # the jobs are a scheduler's, on other machines, and outlive the command
 
     def record(self, job_number: int, exit_status: int) -> None:
         (self.folder / f"{job_number}.status").write_text(str(exit_status))
@@ -43,7 +44,8 @@ class SweepState:
             for number, handler in previous.items():
                 signal.signal(number, handler)
         if stop_signal := self.stop_signal():
-            raise Interrupted("The sweep was stopped.", stop_signal)
+            left = "No longer waiting. The submitted jobs go on, until you end them with scancel."
+            raise Interrupted(left if self.queued else "The sweep was stopped.", stop_signal)
         statuses = self._statuses()
         if failed := {number: status for number, status in statuses.items() if status}:
             kind = Refused if set(failed.values()) == {Refused.exit_status} else JobError
@@ -53,6 +55,9 @@ class SweepState:
     @contextmanager
     def running(self) -> Iterator[None]:
         """Around one job. Ends the sweep, by an exit that Hydra lets through, once stopped."""
+        if self.queued:
+            yield
+            return
         marker = self.folder / f"{os.getpid()}.pid"
         with (self.folder / "lock").open("a+") as lock:
             fcntl.flock(lock, fcntl.LOCK_SH)

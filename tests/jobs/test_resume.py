@@ -11,7 +11,7 @@ from support import TOYS, resume, rows, same, saved, summary, train, weights
 from wandb_files import read_wandb_runs
 
 from frugalzero.errors import Interrupted, Refused, RunFailed
-from frugalzero.outputs.folder import held
+from frugalzero.outputs.lock import held
 from frugalzero.roles.evaluator import Evaluator
 from frugalzero.roles.storage import Storage
 

@@ -51,7 +51,7 @@ def check_the_replay_server(setup):
     started = []
 
     def start(name, kind):
-        started.append(ray.remote(kind).options(name=str(name), num_cpus=0).remote(setup, None))
+        started.append(ray.remote(kind).options(name=str(name), num_cpus=0).remote(setup))
 
     start(STORAGE, StorageActor)
     threading.Timer(0.5, start, (REPLAY, ReplayActor)).start()

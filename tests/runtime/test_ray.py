@@ -108,13 +108,11 @@ def test_a_run_outlives_a_signal_a_dead_replay_and_a_killed_driver(tmp_path, lau
 
     reached, run = run.updates(), launch(folder, again)
     run.until(lambda: run.updates() >= reached + 50)
-    run.role("replay").kill()
-    assert run.end(60) == 1
-    assert "replay died" in run.output
-    assert f"resume={folder}" in run.output
-    assert totals(folder)[0] == "failed"
-
-    reached, run = run.updates(), launch(folder, again)
+    run.role("replay").send_signal(signal.SIGSEGV)
+    run.until(lambda: "Restarting the run" in run.output)
+    assert "replay died. Ray says: " in run.output
+    assert "Segmentation fault" in (folder / "logs/replay.log").read_text()
+    reached = run.updates()
     run.until(lambda: run.updates() > reached and run.role("data_0"))
     run.role("data_0").suspend()
     os.killpg(run.driver.pid, signal.SIGKILL)

@@ -1,6 +1,7 @@
 """Which folder a run takes. We replace only what we wrote, and only when carrying it on."""
 
 import json
+import os
 import secrets
 import shlex
 from collections.abc import Callable
@@ -10,8 +11,16 @@ from typing import Any, NamedTuple
 from frugalzero.errors import Refused
 from frugalzero.outputs import checkpoints
 from frugalzero.outputs.agent_file import stored_settings
-from frugalzero.outputs.folder import AGENT, BEST, CONFIG, IDENTITY, in_the_way
-from frugalzero.outputs.paths import named_path
+from frugalzero.outputs.folder import (
+    AGENT,
+    BEST,
+    CONFIG,
+    IDENTITY,
+    file_name,
+    in_the_way,
+    new_folder,
+)
+from frugalzero.outputs.paths import lasting, named_path
 from frugalzero.settings.given import Given
 from frugalzero.settings.loading import read_settings
 from frugalzero.settings.resolve import with_defaults
@@ -27,7 +36,9 @@ class Stored(NamedTuple):
 
 
 def new_run_id() -> str:
-    return secrets.token_hex(6)
+    """`wandb agent` has chosen the id already, and its client takes no other."""
+    in_sweep = os.environ.get("WANDB_SWEEP_ID") and os.environ.get("WANDB_RUN_ID")
+    return in_sweep or secrets.token_hex(6)
 
 
 def named_folder(given: Given, job_number: int | None) -> tuple[Path | None, bool]:
@@ -41,7 +52,7 @@ def named_folder(given: Given, job_number: int | None) -> tuple[Path | None, boo
         if folder is None:
             raise Refused("resume=auto needs save_path=FOLDER on the command line.")
     elif resume:
-        run = Path(resume).absolute()
+        run = lasting(Path(resume))
         if folder and folder.resolve() != run.resolve():
             raise Refused(
                 "A resumed run stays in its folder. Leave save_path out, or copy it first."
@@ -57,6 +68,15 @@ def named_folder(given: Given, job_number: int | None) -> tuple[Path | None, boo
         raise Refused(f"resume={resume} is not a run folder: it has no {IDENTITY}.")
     check_free(folder)
     return folder, False
+
+
+def unnamed_folder(values: dict[str, Any]) -> Path:
+    """A new folder, for a run whose command line names none."""
+    parent = lasting(Path("results", values["env.env"], file_name(values["env.game"])))
+    if values["save_path"]:
+        parent = named_path("save_path", values["save_path"], values)
+    label = f"{values['wandb.tag'] or values['tag']}_seed{values['env.base_seed']}"
+    return new_folder(parent, label)
 
 
 def _is_resumable(folder: Path) -> bool:

@@ -1,7 +1,6 @@
 """All that is decided, or refused, before a training run starts."""
 
 import json
-import socket
 import time
 from collections.abc import Callable
 from contextlib import ExitStack
@@ -12,28 +11,25 @@ from typing import Any, NamedTuple
 from frugalzero.envs.probe import Probe
 from frugalzero.errors import Refused
 from frugalzero.extras import require
-from frugalzero.jobs import claiming, fitting, sizing
+from frugalzero.jobs import claiming, fitting, joining, sizing
 from frugalzero.jobs.sources import survey
 from frugalzero.outputs import checkpoints
 from frugalzero.outputs.agent_file import stored_settings
 from frugalzero.outputs.folder import (
     CONFIG,
     IDENTITY,
-    file_name,
-    held,
     is_recorded,
-    new_folder,
     record,
 )
-from frugalzero.outputs.paths import named_path
+from frugalzero.outputs.lock import held
 from frugalzero.roles import ledger
 from frugalzero.roles.setup import Setup
 from frugalzero.settings.dumping import dump_config
 from frugalzero.settings.given import Given
+from frugalzero.settings.hardware import Gpus
 from frugalzero.settings.resolve import HARDWARE_KEYS, resolve
 from frugalzero.settings.schema import AUTO, Config, flatten
 
-_SECONDS_TO_CONNECT = 10
 _FIXED = (
     "agent_name",
     "model.",
@@ -53,6 +49,7 @@ class Prepared(NamedTuple):
     setup: Setup
     run_id: str  # W&B's, kept across resumes
     values: dict[str, Any]  # as they were given, with each `auto`
+    gpus: Callable[[], Gpus]
 
 
 def prepare(
@@ -72,7 +69,9 @@ def prepare(
         values, found, log = survey(values, checkpoint, cleanup)
         if values.get("train.load_model_path") and not checkpoint:
             values = fitting.with_its_supports(values)
-        config = resolve(values, found.codec.spec, found.episode_limit)
+        values = joining.with_the_jobs_cluster(values)
+        gpus = joining.gpus_for(values)
+        config = resolve(values, found.codec.spec, found.episode_limit, gpus)
         if config.log.tensorboard:
             require("tensorboard", "log.tensorboard=true")
         updates = 0
@@ -81,16 +80,11 @@ def prepare(
             began -= seconds
         elif config.train.load_model_path:
             fitting.check_starting_weights(config, found.codec, config.train.load_model_path)
-        reanalyzers = sizing.reanalyzers(config)
+        reanalyzers = sizing.reanalyzers(config, gpus)
         sizing.check_memory(config, found.codec.spec)
-        _check_cluster(config)
 
         if folder is None:
-            parent = Path("results", config.env.env, file_name(config.env.game)).absolute()
-            if config.save_path:
-                parent = named_path("save_path", config.save_path, flatten(config))
-            label = f"{config.wandb.tag or config.tag}_seed{config.env.base_seed}"
-            folder = new_folder(parent, label)
+            folder = claiming.unnamed_folder(flatten(config) | {"save_path": config.save_path})
         if not resuming:
             cleanup.enter_context(held(folder))
             claiming.check_free(folder)
@@ -105,7 +99,7 @@ def prepare(
         raise Refused(f"The run folder (save_path) cannot be written: {error}") from None
     spec, spaces = found.codec.spec, found.codec.to_json()
     setup = Setup(config, spec, spaces, folder, began, reanalyzers, checkpoint, found.user_code)
-    return Prepared(replace(setup, log=log, unproven=unproven), run_id, values)
+    return Prepared(replace(setup, log=log, unproven=unproven), run_id, values, gpus)
 
 
 def _check_resume(config: Config, found: Probe, checkpoint: Path) -> tuple[int, float]:
@@ -131,17 +125,3 @@ def _check_resume(config: Config, found: Probe, checkpoint: Path) -> tuple[int, 
                 f"{name} allows {allowed} {unit}, but {run} already has {made}. Raise it."
             )
     return done.updates, log_state.wall_seconds
-
-
-def _check_cluster(config: Config) -> None:
-    """Ray itself would try for minutes."""
-    address = config.ray.address
-    if address in (None, "auto") or config.ray.single_process:
-        return
-    host, _, port = str(address).rpartition(":")
-    if "/" in host or not (host and port.isdigit() and int(port) < 65536):
-        raise Refused(f"ray.address={address} must be auto or the head's host:port.")
-    try:
-        socket.create_connection((host.strip("[]"), int(port)), _SECONDS_TO_CONNECT).close()
-    except OSError as error:
-        raise Refused(f"ray.address={address} does not answer ({error}). Is Ray running?") from None

@@ -1,6 +1,7 @@
 """How many workers a run starts, and what it keeps in memory."""
 
 import math
+from collections.abc import Callable
 from itertools import pairwise
 
 from frugalzero.errors import Refused
@@ -8,6 +9,7 @@ from frugalzero.replay.frames import frame_bytes
 from frugalzero.roles.setup import MOST_AT_ONCE, Setup, target_bytes
 from frugalzero.settings import hardware
 from frugalzero.settings.families import FAMILIES
+from frugalzero.settings.hardware import Gpus
 from frugalzero.settings.schema import Config
 from frugalzero.spec import Spec
 
@@ -18,23 +20,22 @@ _GPU_BYTES_IN_A_WORKER = 1_500_000_000
 _POOLED_BYTES_ON_A_CPU = 500_000_000  # where a pool is a second copy in the same memory
 
 
-def reanalyzers(config: Config) -> int:
+def reanalyzers(config: Config, gpus: Callable[[], Gpus] = hardware.own_gpus) -> int:
     """More than the hardware can serve would only take memory; the searches are the same."""
-    settings = config.reanalyze
-    rate = (
-        settings.max_age if settings.searches_per_update is None else settings.searches_per_update
-    )
-    if not rate:
+    if not _reanalyzes(config):
         return 0
     if config.ray.single_process:
         return 1
     asked = config.actors.batch_worker
-    if config.ray.address:
-        return asked
     if config.device != "cpu":
-        cards = config.ddp.ranks if ":" in config.device else len(hardware.gpus())
+        cards = config.ddp.ranks if ":" in config.device else gpus().free
         asked = min(asked, _REANALYZERS_ON_A_GPU * cards)
-    return min(asked, max(2, hardware.cores()))
+    return asked if config.ray.address else min(asked, max(2, hardware.cores()))
+
+
+def _reanalyzes(config: Config) -> bool:
+    rate = config.reanalyze.searches_per_update
+    return bool(config.reanalyze.max_age if rate is None else rate)
 
 
 def pool_rows(setup: Setup, free: int) -> int:
@@ -73,8 +74,9 @@ def processes(config: Config) -> int:
     """On the driver's machine."""
     if config.ray.single_process:
         return 1
-    roles = config.ddp.ranks + config.actors.data_worker + reanalyzers(config)
-    return 4 if config.ray.address else 4 + roles
+    if config.ray.address:
+        return 4
+    return 4 + config.ddp.ranks + config.actors.data_worker + reanalyzers(config)
 
 
 def check_memory(config: Config, spec: Spec) -> None:
@@ -96,7 +98,7 @@ def check_memory(config: Config, spec: Spec) -> None:
     each = frame_bytes(spec) + 4 * (latent + sum(widths) + model.value_support.size)
     _require_room("An update", rows * each, f"train.batch_size, rl.unroll_steps, {sizes}")
 
-    reanalyzed = min(config.train.mini_batch_size, config.capacity // 8) * bool(reanalyzers(config))
+    reanalyzed = min(config.train.mini_batch_size, config.capacity // 8) * _reanalyzes(config)
     check_search_memory(config, spec, max(data.num_envs, reanalyzed))
 
     here = 1 if config.ray.address else config.actors.data_worker

@@ -18,10 +18,12 @@ from frugalzero.outputs.console import Console
 from frugalzero.outputs.folder import DATASET, SUMMARY, Anchor, is_recorded, write_whole
 from frugalzero.outputs.progress import Progress
 from frugalzero.outputs.wandb_log import WandbLog
+from frugalzero.roles import ledger
 from frugalzero.roles.monitor import Status
+from frugalzero.runtime.driver import RoleLost
 from frugalzero.settings import hardware
 from frugalzero.settings.given import Given
-from frugalzero.signals import Signals
+from frugalzero.signals import Signals, StoppedInWandb
 
 
 def train_job(given: Given, job_number: int | None) -> dict[str, Any]:
@@ -41,7 +43,8 @@ class _Run:
 
     def __init__(self, prepared: Prepared, cleanup: ExitStack) -> None:
         self.setup, self.folder = prepared.setup, Anchor(prepared.setup.folder)
-        self.given = prepared.values
+        self.given, self.gpus = prepared.values, prepared.gpus
+        self.restarts: list[dict[str, Any]] = []
         self.running = self.told_stopping = False
         self.signals = cleanup.enter_context(Signals(lambda: self.running))
         self.console = Console(self.setup.config)
@@ -55,7 +58,7 @@ class _Run:
 
     @property
     def stop_wanted(self) -> bool:
-        if self.signals.received and not self.told_stopping:
+        if (self.signals.received or self.wandb.stop_pressed) and not self.told_stopping:
             self.told_stopping = True
             self.say("Saving a checkpoint, then stopping. Ctrl-C again stops at once.")
         return self.told_stopping
@@ -91,8 +94,42 @@ class _Run:
         chosen = choose_path(self.setup, self.given, self.say, lambda: self.stop_wanted)
         self.setup = replace(chosen, folder=self.folder.name)
         self.log("driver", f"Path: {describe_path(self.setup)}")
-        if number := self.signals.received:
-            raise Interrupted(f"Stopped by {signal.Signals(number).name}.", number)
+        if self.stop_wanted:
+            raise self._interruption()
+
+    def _interruption(self) -> Interrupted:
+        if self.wandb.stop_pressed and not self.signals.received:
+            return StoppedInWandb()
+        number = self.signals.received or signal.SIGINT
+        return Interrupted(f"Stopped by {signal.Signals(number).name}.", number)
+
+    def _train(self) -> None:
+        config = self.setup.config
+        # Imported only when used: the single process brings Numba with it.
+        runtime = "single" if config.ray.single_process else "launcher"
+        while True:
+            try:
+                import_module(f"frugalzero.runtime.{runtime}").run(self.setup, self)
+                return
+            except RoleLost as loss:
+                if self.stop_wanted:  # a scheduler may have ended the roles with the same signal
+                    self.say(str(loss))
+                    return
+                if len(self.restarts) == (most := config.watchdog.max_restarts):
+                    note = f"\nThe run was restarted {most} times (watchdog.max_restarts)."
+                    raise RunFailed(f"{loss}{note * bool(most)}") from None
+                self._go_back(str(loss))
+
+    def _go_back(self, cause: str) -> None:
+        """To the last checkpoint, after a role was lost."""
+        folder = self.folder.name
+        checkpoint = checkpoints.latest(folder, self.say)
+        kept = ledger.standing(checkpoint)[0].updates if checkpoint else 0
+        unproven = {} if is_recorded(folder, self.setup.unproven) else self.setup.unproven
+        self.setup = replace(self.setup, folder=folder, checkpoint=checkpoint, unproven=unproven)
+        made = max(kept, self.status.progress.updates)
+        self.restarts.append({"cause": cause, "at_update": made, "from_update": kept})
+        self.say(f"{cause} Restarting the run from update {kept:,}.")
 
     def _save_dataset(self) -> None:
         from frugalzero.datasets.saving import save_dataset
@@ -115,9 +152,7 @@ class _Run:
             try:
                 self.running = True
                 self._choose_path()
-                # Imported only when used: the single process brings Numba with it.
-                runtime = "single" if config.ray.single_process else "launcher"
-                import_module(f"frugalzero.runtime.{runtime}").run(self.setup, self)
+                self._train()
                 if self.status.finished and config.data.save_as_dataset:
                     self._save_dataset()
             except JobError as caught:
@@ -126,7 +161,7 @@ class _Run:
                 self.running = False
         number = self.signals.received
         if error is None and not self.status.finished:
-            error = Interrupted(f"Stopped by {signal.Signals(number or 2).name}.", number or 2)
+            error = self._interruption()
         summary = self._summary(error)
         untouched = not is_recorded(self.folder.path, self.setup.unproven) and bool(error)
         try:
@@ -167,11 +202,12 @@ class _Run:
             "final_score": self.status.final_score,
             "best_score": progress.best_score,
             "cut_off": self.status.cut_off,
+            "restarts": self.restarts,
             "folder": str(self.folder.name),
             "seconds": {
                 name: round(spent, 3) for name, spent in sorted(self.status.seconds.items())
             },
             "versions": hardware.versions(),
-            "hardware": hardware.describe(self.setup.config.device),
+            "hardware": hardware.describe(self.setup.config.device, self.gpus),
             "path": describe_path(self.setup),
         }

@@ -50,6 +50,8 @@ class Console:
                 live.stop()
 
     def update(self, progress: Progress) -> None:
+        if self._latest and progress.updates < self._latest.updates:
+            self._shown.clear()  # the run went back to a checkpoint
         self._latest = progress
         period = REDRAW_SECONDS if self._live else LINE_SECONDS
         if not self._shown or progress.wall_seconds - self._shown[-1].wall_seconds >= period:

@@ -1,4 +1,4 @@
-"""The run folder: where it is, who holds it, and how its files are written."""
+"""The run folder: where it is, and how its files are written."""
 
 import itertools
 import json
@@ -7,13 +7,9 @@ import re
 import time
 import weakref
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
-
-from filelock import FileLock, Timeout
-
-from frugalzero.errors import Refused
 
 CONFIG, IDENTITY, SUMMARY = "config.yaml", "checkpoints/run.json", "summary.json"
 METRICS, AGENT, BEST = "metrics.jsonl", "agent.safetensors", "best.safetensors"
@@ -100,15 +96,3 @@ def new_folder(parent: Path, label: str) -> Path:
             continue
         break
     return parent / (stem + suffix)
-
-
-@contextmanager
-def held(folder: Path) -> Iterator[None]:
-    """The system drops the lock when its process ends, however that happens."""
-    (folder / "logs").mkdir(parents=True, exist_ok=True)
-    try:
-        lock = FileLock(folder / "logs" / ".lock").acquire(blocking=False)
-    except Timeout:
-        raise Refused(f"{folder} belongs to a run that is still going. Stop that first.") from None
-    with lock:
-        yield

@@ -9,10 +9,16 @@ from frugalzero.outputs.folder import file_name
 from frugalzero.settings.dumping import nested
 
 
+def lasting(path: Path) -> Path:
+    """The absolute path. A Ray job works in a copy that Ray deletes, so there it starts at home."""
+    in_a_copy = not path.is_absolute() and "working_dir_files" in Path.cwd().parts
+    return Path.home() / path if in_a_copy else path.absolute()
+
+
 def named_path(key: str, text: str, settings: Mapping[str, Any]) -> Path:
     """The absolute path that `key` gives as `text`. A setting fills one part of it at most."""
     if "${" not in text:
-        return Path(text).absolute()
+        return lasting(Path(text))
     from hydra.core.utils import setup_globals
     from omegaconf import OmegaConf
     from omegaconf.errors import OmegaConfBaseException
@@ -20,7 +26,7 @@ def named_path(key: str, text: str, settings: Mapping[str, Any]) -> Path:
     setup_globals()  # ${now:...}
     names = {name: file_name(str(value)) for name, value in settings.items()}
     try:
-        return Path(str(OmegaConf.create(nested(names) | {"_": text})._)).absolute()
+        return lasting(Path(str(OmegaConf.create(nested(names) | {"_": text})._)))
     except OmegaConfBaseException as error:
         raise Refused(
             f"{key}={text} cannot be filled in: {str(error).splitlines()[0]}. "

@@ -1,12 +1,13 @@
 """The process that talks to W&B, run as a script by `WandbLog`.
 
 It reads calls from stdin, one `[method, arguments]` of JSON a line, and writes lines for the user
-to stdout. The end of stdin without a `finish` means that the driver has died.
+to stdout, or `STOP`. The end of stdin without a `finish` means that the driver has died.
 """
 
 import json
 import os
 import shlex
+import signal
 import threading
 import time
 import traceback
@@ -17,13 +18,19 @@ from typing import IO, Any
 
 import wandb
 
+from frugalzero.outputs.folder import read_rows, write_whole
+from frugalzero.outputs.wandb_log import STOP
+
 CONNECT_SECONDS = 20.0
 ORPHAN_SECONDS = 5.0
+_LEAD = "wandb/step_lead"
 EXIT_CODES = {"finished": 0, "failed": 1, "interrupted": 255}  # W&B shows 255 as "killed"
 
 
 class Client:
     def __init__(self, mode: str, driver: int, **identity: Any) -> None:
+        self._folder, self._online = Path(identity["dir"]), False
+        self._step = self._lead = 0  # the first step not yet taken, and steps less line numbers
         found = wandb.setup().settings  # from W&B's own variables and files
         reason = ""
         if mode == "auto" and found.mode in ("offline", "dryrun", "disabled"):
@@ -33,6 +40,9 @@ class Client:
         if mode in ("auto", "online"):
             try:
                 self._run = _open("online", driver, identity)
+                self._online, self._step = True, self._run.step
+                with suppress(OSError, ValueError):
+                    self._lead = int((self._folder / _LEAD).read_text())
                 _say(f"W&B: {self._run.url}")
                 return
             except Exception as error:
@@ -45,9 +55,20 @@ class Client:
             _say(f"W&B logs offline{reason}. To upload: wandb sync {parts}")
 
     def log(self, row: dict[str, Any], index: int) -> None:
-        # Left open until the next row, so that a video can join it. A step of the video's own
-        # would be that of the next row, which W&B would then drop.
-        self._run.log(row, step=index, commit=False)
+        """W&B drops a step that it has passed. So once a run goes back, steps lead the lines."""
+        expected = self._step - self._lead
+        if index < expected:
+            self._lead = self._step - index
+            if self._online:
+                write_whole(self._folder / _LEAD, str(self._lead).encode())
+        # These never reached the server, before a crash.
+        behind = self._online and expected < index
+        missed = read_rows(self._folder, max(0, expected), index) if behind else ()
+        for line, values in [*missed, (index, row)]:
+            # Left open until the next row, so that a video can join it. A step of the video's own
+            # would be that of the next row, which W&B would then drop.
+            self._run.log(values, step=line + self._lead, commit=False)
+        self._step = index + self._lead + 1
 
     def video(self, name: str, path: str) -> None:
         self._run.log({name: wandb.Video(path, format="mp4")}, commit=False)
@@ -118,6 +139,7 @@ def main() -> None:
     _, start = json.loads(calls.readline())
     inbox: SimpleQueue[tuple[str, dict[str, Any]]] = SimpleQueue()
     threading.Thread(target=_receive, args=(calls, inbox, start["driver"]), daemon=True).start()
+    signal.signal(signal.SIGINT, lambda *_: _say(STOP))  # how W&B passes on its Stop button
     client = Client(**start)
     call, failed = "", set()
     while call != "finish":

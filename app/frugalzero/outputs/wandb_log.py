@@ -24,6 +24,7 @@ from frugalzero.outputs.grouping import experiment
 from frugalzero.settings.schema import Config, flatten
 
 FINISH_SECONDS = 60.0
+STOP = "stop"
 
 
 class WandbLog:
@@ -33,6 +34,7 @@ class WandbLog:
         self, config: Config, folder: Path, run_id: str, say: Callable[[str], None]
     ) -> None:
         self._say = say
+        self.stop_pressed = False  # in the dashboard
         self._home = folder.absolute() / "wandb"
         self._scratch = self._home / "tmp"
         self._outbox: SimpleQueue[str | None] = SimpleQueue()
@@ -62,7 +64,7 @@ class WandbLog:
         )
 
     def log(self, row: Mapping[str, Any], index: int) -> None:
-        """`index` is the row's line number in metrics.jsonl, and becomes W&B's step."""
+        """`index` is the row's line number in metrics.jsonl."""
         self._send("log", row=dict(row), index=index)
 
     def video(self, name: str, path: Path) -> None:
@@ -128,7 +130,10 @@ class WandbLog:
     def _listen(self, pipe: IO[str]) -> None:
         with pipe:
             for line in pipe:
-                self._say(line.rstrip("\n"))
+                if line == f"{STOP}\n":
+                    self.stop_pressed = True
+                else:
+                    self._say(line.rstrip("\n"))
         if self._client:
             self._say(f"W&B stopped; see {self._home / 'client.log'}. Training goes on without it.")
 

@@ -9,11 +9,12 @@ import ray
 from ray.exceptions import RayError, RayTaskError
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
-from frugalzero.errors import Refused
 from frugalzero.roles.messages import Name
 from frugalzero.roles.setup import Setup, batch_bytes
+from frugalzero.runtime import cluster
+from frugalzero.runtime.deaths import died
 from frugalzero.runtime.driver import REPLAY, STORAGE
-from frugalzero.runtime.placement import Node, place_roles
+from frugalzero.runtime.placement import place_roles, spawns_ranks
 from frugalzero.runtime.roles import worker_names
 from frugalzero.runtime.services import ReplayActor, StorageActor
 from frugalzero.runtime.worker import Assignment, Failure, WorkerActor, work_spawned
@@ -25,17 +26,10 @@ _BYTES_FOR_WEIGHTS = 400_000_000  # in the object store; only what is used takes
 
 def start_ray(setup: Setup, scratch: Path) -> None:
     config = setup.config
-    common: dict[str, Any] = {
-        "namespace": f"frugalzero-{secrets.token_hex(8)}",
-        "log_to_driver": False,
-    }
+    namespace = f"frugalzero-{secrets.token_hex(8)}"
     if config.ray.address:
         code = {"py_modules": list(setup.user_code)} if setup.user_code else None
-        try:
-            ray.init(config.ray.address, runtime_env=code, **common)
-        except (ConnectionError, RuntimeError, ValueError, RayError) as error:
-            cause = str(error).strip().splitlines()[0]
-            raise Refused(f"ray.address={config.ray.address} cannot be joined: {cause}") from None
+        cluster.join(config.ray.address, runtime_env=code, namespace=namespace)
         return
     # A rank holds the fetch in use, what is left of the one before, and the one ahead.
     store = 4 * setup.chunk * batch_bytes(config, setup.spec) + _BYTES_FOR_WEIGHTS
@@ -47,29 +41,26 @@ def start_ray(setup: Setup, scratch: Path) -> None:
         object_store_memory=store,
         include_dashboard=False,
         _temp_dir=str(scratch),
-        **common,
+        namespace=namespace,
+        log_to_driver=False,
     )
 
 
-def _nodes(setup: Setup) -> list[Node]:
-    here = ray.get_runtime_context().get_node_id()
-    if setup.config.ray.address is None:
-        gpus = 0 if setup.config.device == "cpu" else len(hardware.gpus())
-        return [Node(here, hardware.cores(), gpus)]
-    nodes = [
-        Node(node["NodeID"], *(int(node["Resources"].get(kind, 0)) for kind in ("CPU", "GPU")))
-        for node in ray.nodes()
-        if node["Alive"]
-    ]
-    return sorted(nodes, key=lambda node: node.id != here)
-
-
 class Crew:
-    def __init__(self, setup: Setup, home: str) -> None:
+    def __init__(self, setup: Setup) -> None:
         self.setup = setup
-        self.home = None if setup.config.ray.address else home
-        nodes = _nodes(setup)
-        self.places = place_roles(setup.config, worker_names(setup), nodes)
+        config, workers, nodes = setup.config, worker_names(setup), cluster.nodes()
+        self._cards: list[cluster.Card] = []
+        hosts = []
+        if not config.ray.address:
+            nodes = [nodes[0]._replace(cores=hardware.cores())]
+        if config.device != "cpu" and config.ray.address:
+            self._cards = cluster.reserve(config, len(workers))
+            hosts = [card.node for card in self._cards]
+        elif config.device != "cpu":
+            count = config.ddp.ranks if ":" in config.device else len(hardware.gpus())
+            hosts = [nodes[0].id] * count
+        self.places = place_roles(config, workers, nodes, hosts)
         self.lives = dict.fromkeys([STORAGE, REPLAY, *self.places], 0)
         self._here = nodes[0].id
         self._actors: dict[Name, Any] = {}
@@ -77,11 +68,15 @@ class Crew:
         self._children: dict[Name, tuple[Any, Connection]] = {}
         # Beside the roles: their heartbeats, their earlier lives and the supervisor.
         threads = 3 * len(self.lives) + 8
-        self.storage = self._actor(STORAGE, StorageActor, setup, self.home, max_concurrency=threads)
-        self.replay = self._actor(REPLAY, ReplayActor, setup, self.home)
+        self.storage = self._actor(STORAGE, StorageActor, setup, max_concurrency=threads)
+        self.replay = self._actor(REPLAY, ReplayActor, setup)
         self._calls[self.storage.start.remote(self.replay)] = STORAGE
         for name in self.places:
             self._start(name)
+
+    def lost_its_gpu(self, name: Name) -> bool:
+        living = {node.id for node in cluster.nodes()}
+        return bool(self._cards) and self.places[name].node not in living
 
     def restart(self, name: Name) -> None:
         ray.kill(self._actors[name])
@@ -101,8 +96,8 @@ class Crew:
                 failures[name] = ray.get(call)
             except RayTaskError as error:
                 failures[name] = Failure(str(error.cause), False)
-            except RayError:
-                failures[name] = died(name)
+            except RayError as error:
+                failures[name] = died(name, error)
         for name, (process, pipe) in list(self._children.items()):
             if pipe.poll() or not process.is_alive():
                 del self._children[name]
@@ -124,28 +119,21 @@ class Crew:
 
     def _actor(self, name: Name, kind: type, *arguments: Any, **options: Any) -> Any:
         place = self.places.get(name)
-        # Only a restarted worker may move, should its node have died. Ray also moves such an
-        # actor when the node that schedules it has not yet heard of the one that it asks for.
-        movable = self.lives[name] > 0
-        self._actors[name] = (
-            ray.remote(kind)
-            .options(
-                name=None if place else str(name),
-                num_cpus=0,
-                num_gpus=place.gpu_share if place else 0,
-                scheduling_strategy=NodeAffinitySchedulingStrategy(
-                    place.node if place else self._here, soft=movable
-                ),
-                **options,
-            )
-            .remote(*arguments)
-        )
+        if place and place.card is not None and self._cards:
+            options |= self._cards[place.card].options
+        else:
+            # Only a restarted worker may move, should its node have died. Ray also moves such an
+            # actor when the node that schedules it has not yet heard of the one that it asks for.
+            node, movable = place.node if place else self._here, self.lives[name] > 0
+            strategy = NodeAffinitySchedulingStrategy(node, soft=movable)
+            options |= {"num_cpus": 0, "scheduling_strategy": strategy}
+        actor: Any = ray.remote(kind).options(name=None if place else str(name), **options)
+        self._actors[name] = actor.remote(*arguments)
         return self._actors[name]
 
     def _start(self, name: Name, after: Any = None) -> None:
-        assignment = Assignment(name, self.lives[name], self.setup, self.places[name], self.home)
-        ddp = self.setup.config.ddp
-        if name.kind != "trainer" or ddp.training_size > 1 or ddp.world_size == 1:
+        assignment = Assignment(name, self.lives[name], self.setup, self.places[name])
+        if name.kind != "trainer" or not spawns_ranks(self.setup.config):
             self._calls[self._actor(name, WorkerActor).work.remote(assignment, after)] = name
             return
         import torch.multiprocessing
@@ -157,7 +145,3 @@ class Crew:
         process.start()
         theirs.close()
         self._children[name] = (process, ours)
-
-
-def died(name: Name) -> Failure:
-    return Failure(f"{name} died: its process was killed, or crashed.", True)

@@ -6,11 +6,15 @@ import socket
 import traceback
 from typing import Any, Protocol
 
-from frugalzero.errors import JobError
+from frugalzero.errors import JobError, RunFailed
 from frugalzero.roles.messages import Name
 from frugalzero.roles.monitor import Status
 
 REPLAY, STORAGE, WATCHDOG = Name("replay"), Name("storage"), Name("watchdog")
+
+
+class RoleLost(RunFailed):
+    """A role that the run cannot do without died or hung. The last checkpoint is the cure."""
 
 
 class Driver(Protocol):

@@ -14,6 +14,7 @@ from ray.exceptions import RayError
 from frugalzero.roles.messages import Name
 from frugalzero.roles.watchdog import Beat, Pulse
 from frugalzero.runtime.driver import whereabouts
+from frugalzero.runtime.scratch import USERS_HOME
 
 BEAT_SECONDS = 1.0
 _MOST_OUTPUT = 100_000  # characters between two beats
@@ -49,9 +50,11 @@ class _Output(io.TextIOBase):
 
 
 class Heartbeat:
-    def __init__(self, name: Name, life: int, home: str | None) -> None:
-        if home:
-            os.environ["HOME"] = home  # a private Ray runs under another
+    def __init__(self, name: Name, life: int) -> None:
+        if home := os.environ.get(USERS_HOME):
+            os.environ["HOME"] = home
+        elif home is not None:
+            os.environ.pop("HOME", None)
         self.name, self.life = name, life
         self.pulse = Pulse(trusted=name.kind not in ("data", "evaluator"))
         self._notice = ""

@@ -14,9 +14,8 @@ from contextlib import suppress
 from multiprocessing.connection import Connection
 from pathlib import Path
 
-from frugalzero.errors import RunFailed
 from frugalzero.roles.setup import Setup
-from frugalzero.runtime.driver import Driver
+from frugalzero.runtime.driver import Driver, RoleLost
 from frugalzero.runtime.processes import end_session, python_path
 from frugalzero.runtime.scratch import private_ray_environment, scratch_folder
 
@@ -42,10 +41,10 @@ def run(setup: Setup, driver: Driver) -> None:
             )
         pipe = Connection(ours.detach())
         try:
-            pipe.send((setup, scratch, str(Path.home())))
+            pipe.send((setup, scratch))
             _relay(setup, pipe, driver)
         except (EOFError, ConnectionError):
-            raise RunFailed(f"watchdog died. Its last words, if any, are in {log_path}.") from None
+            raise RoleLost(f"watchdog died. Its last words, if any, are in {log_path}.") from None
         finally:
             pipe.close()
             if setup.config.ray.address:
@@ -87,7 +86,7 @@ def _relay(setup: Setup, pipe: Connection, driver: Driver) -> None:
         if not pipe.poll(_GLANCE_SECONDS):
             silence += min(time.monotonic() - began, 1.0)  # the machine may have slept
             if silence > allowance:
-                raise RunFailed(f"watchdog has sent no heartbeat for {allowance:.0f} s.")
+                raise RoleLost(f"watchdog has sent no heartbeat for {allowance:.0f} s.")
             continue
         silence = 0.0
         call, *arguments = pipe.recv()

@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+USERS_HOME = "FRUGALZERO_HOME"  # what roles get back, where Ray runs under a HOME of its own
 _PREFIX = "frugalzero-"
 # Ray puts sockets 66 characters below the folder, and their paths may have about 103.
 _FIT_FOR_SOCKETS = re.compile(r"[\w/.-]{1,16}", re.ASCII)
@@ -50,6 +51,7 @@ def private_ray_environment(scratch: Path) -> dict[str, str]:
     """Must be in place before Ray is imported."""
     return {
         "HOME": str(scratch),
+        USERS_HOME: os.environ.get("HOME", ""),
         "RAY_TMPDIR": str(scratch),
         "RAY_USAGE_STATS_ENABLED": "0",
         "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",  # the workers share our interpreter

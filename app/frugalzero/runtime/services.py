@@ -54,8 +54,8 @@ class Blamed(Exception):
 
 
 class ReplayActor:
-    def __init__(self, setup: Setup, home: str | None) -> None:
-        self.setup, self.heartbeat = setup, Heartbeat(REPLAY, 0, home)
+    def __init__(self, setup: Setup) -> None:
+        self.setup, self.heartbeat = setup, Heartbeat(REPLAY, 0)
         self.heartbeat.start(connect(STORAGE, setup.config.watchdog.startup_timeout))
 
     @cached_property
@@ -120,8 +120,8 @@ class ReplayClient:
 class StorageActor:
     """Each waiting role holds one of this actor's threads, asleep until the state changes."""
 
-    def __init__(self, setup: Setup, home: str | None) -> None:
-        self.setup, self.heartbeat = setup, Heartbeat(STORAGE, 0, home)
+    def __init__(self, setup: Setup) -> None:
+        self.setup, self.heartbeat = setup, Heartbeat(STORAGE, 0)
         self.changed = threading.Condition()
         self.started = threading.Event()
         self.ended = threading.Event()

@@ -10,7 +10,7 @@ import traceback
 from contextlib import suppress
 from multiprocessing.connection import Connection
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 import ray
 from ray.exceptions import RayError
@@ -19,8 +19,16 @@ from frugalzero.errors import JobError, RunFailed
 from frugalzero.roles.messages import Name
 from frugalzero.roles.setup import Setup
 from frugalzero.roles.watchdog import Watchdog
-from frugalzero.runtime.crew import Crew, died, start_ray
-from frugalzero.runtime.driver import REPLAY, STORAGE, WATCHDOG, describe_failure, whereabouts
+from frugalzero.runtime.crew import Crew, start_ray
+from frugalzero.runtime.deaths import LastWords, died
+from frugalzero.runtime.driver import (
+    REPLAY,
+    STORAGE,
+    WATCHDOG,
+    RoleLost,
+    describe_failure,
+    whereabouts,
+)
 from frugalzero.runtime.heartbeat import Report
 from frugalzero.runtime.processes import end_session
 from frugalzero.runtime.worker import Failure
@@ -28,6 +36,7 @@ from frugalzero.runtime.worker import Failure
 _STATUS_SECONDS = 0.25
 _SECONDS_FOR_THE_CAUSE = 1.0  # the victims of a death may report before Ray does
 _SECONDS_TO_DISMISS = 5.0
+_SECONDS_FOR_LAST_WORDS = 4.0
 
 
 class Supervisor:
@@ -35,13 +44,15 @@ class Supervisor:
         self.pipe = pipe
         self.setup: Setup
         self.scratch: Path
-        self.setup, self.scratch, self.home = pipe.recv()
+        self.setup, self.scratch = pipe.recv()
         self.watchdog = Watchdog(self.setup.config.watchdog)
         self.crew: Crew | None = None
         self.stop_wanted = False
         self.failure: str | None = None  # of a worker; the run is saved before it ends
         self.noticed: set[str] = set()
         self.places: dict[Name, dict[str, Any]] = {}
+        self.last_words = LastWords()
+        self.deserted: set[Name] = set()  # ranks that lost a peer
 
     def tell(self, *call: Any) -> None:
         with suppress(ConnectionError):  # `listen` ends the run
@@ -63,7 +74,7 @@ class Supervisor:
     def run(self) -> None:
         self._locate(WATCHDOG, whereabouts(WATCHDOG))
         start_ray(self.setup, self.scratch)
-        self.crew = crew = Crew(self.setup, self.home)
+        self.crew = crew = Crew(self.setup)
         for name in crew.lives:
             self.watchdog.watch(name)
         asked, stopping, last = None, False, time.monotonic()
@@ -75,8 +86,8 @@ class Supervisor:
             if ray.wait([asked], timeout=4 * _STATUS_SECONDS)[0]:
                 try:
                     reports, status, over = ray.get(asked)
-                except RayError:
-                    raise RunFailed(died(STORAGE).message) from None
+                except RayError as error:
+                    self._end_with(self._note({STORAGE: died(STORAGE, error)})[STORAGE])
                 asked = None
                 self._hear(crew, reports)
                 if status:
@@ -87,8 +98,9 @@ class Supervisor:
             hung = self.watchdog.hung(elapsed)
             if asked:  # all heartbeats pass through the storage, so only it can be judged now
                 hung = {name: how for name, how in hung.items() if name == STORAGE}
-            failures = {name: Failure(f"{name} {how}.", True) for name, how in hung.items()}
+            failures = {n: Failure(f"{n} {how}.", True, lost=True) for n, how in hung.items()}
             self._act(crew, failures | crew.ended(), stopping)
+            self._keep_last_words(0)
         crew.let_environments_close()
         if self.failure:
             raise RunFailed(self.failure)
@@ -120,13 +132,17 @@ class Supervisor:
                 failures |= crew.ended()
                 time.sleep(_SECONDS_FOR_THE_CAUSE / 2)
             failures |= crew.ended()
-        for name, failure in failures.items():
-            self.tell("log", str(name), failure.message)
+        self._note(failures)
         for name in sorted(failures, key=lambda name: _suspicion(name, failures[name])):
             failure = failures[name]
-            if name.kind in ("trainer", "replay", "storage") or failure.of_a_service:
-                raise RunFailed(self.failure or failure.message)
             self.watchdog.forget(name)
+            if failure.of_a_peer:  # Ray may take half a minute to miss a node
+                self.deserted.add(name)
+                if len(self.deserted) < self.setup.config.ddp.ranks:
+                    continue
+            vital = name.kind in ("trainer", "replay", "storage") or failure.of_a_service
+            if vital or (failure.lost and crew.lost_its_gpu(name)):
+                self._end_with(failure)
             if stopping:
                 continue
             if failure.curable and self.watchdog.may_restart(name):
@@ -140,10 +156,28 @@ class Supervisor:
                     restarts = self.setup.config.watchdog.max_restarts
                     self.failure += f"\nIt was restarted {restarts} times (watchdog.max_restarts)."
 
+    def _note(self, failures: dict[Name, Failure]) -> dict[Name, Failure]:
+        for name, failure in failures.items():
+            self.tell("log", str(name), f"{failure.message}\n{failure.details}")
+            if failure.lost:
+                self.last_words.ask(name, self.places.get(name, {}))
+        return failures
+
+    def _keep_last_words(self, seconds: float) -> None:
+        for name, text in self.last_words.heard(seconds).items():
+            self.tell("log", str(name), text)
+
+    def _end_with(self, failure: Failure) -> NoReturn:
+        self.tell("alive")
+        self._keep_last_words(_SECONDS_FOR_LAST_WORDS)
+        if self.failure or not (failure.lost or failure.of_a_peer):
+            raise RunFailed(self.failure or failure.message)
+        raise RoleLost(failure.message)
+
 
 def _suspicion(name: Name, failure: Failure) -> tuple[bool, bool]:
     """Sorts a cause before its victims: services first, and the dead before those that complain."""
-    return name not in (STORAGE, REPLAY), failure != died(name)
+    return name not in (STORAGE, REPLAY), failure.of_a_service or not failure.lost
 
 
 def main() -> None:

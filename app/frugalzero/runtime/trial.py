@@ -23,15 +23,35 @@ def attempt(
     function: str, config: Config, *arguments: Any, abandoned: Callable[[], bool] = lambda: False
 ) -> Any:
     """The result of `module:function` for these arguments, or `RunFailed` with a one-line cause."""
+    on_cluster = config.ray.address and not config.ray.single_process and config.device != "cpu"
+    host = "frugalzero.runtime.cluster:on_a_gpu" if on_cluster else f"{__name__}:computed"
     seconds = config.watchdog.startup_timeout
+    return in_a_process(host, (function, config, arguments), seconds, abandoned)
+
+
+def computed(function: str, config: Config, arguments: tuple[Any, ...]) -> Any:
+    """A failure is returned, since Ray would wrap one that is raised."""
+    try:
+        with computing(config.threads, config.device):
+            return resolve_name(function)(config, *arguments)
+    except Exception as error:
+        return _in_a_line(error)
+
+
+def in_a_process(
+    function: str,
+    arguments: tuple[Any, ...],
+    seconds: float,
+    abandoned: Callable[[], bool] = lambda: False,
+) -> Any:
     deadline = time.monotonic() + seconds
-    request: bytes | None = pickle.dumps((function, config, arguments))
+    request: bytes | None = pickle.dumps((function, arguments))
     with subprocess.Popen(
         [sys.executable, "-P", "-m", __name__],
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         stderr=subprocess.DEVNULL,
-        env=os.environ | python_path(),
+        env=os.environ | python_path() | {"RAY_USAGE_STATS_ENABLED": "0"},
         start_new_session=True,
     ) as child:
         try:
@@ -53,16 +73,19 @@ def attempt(
     return result
 
 
+def _in_a_line(error: Exception) -> RunFailed:
+    kind = "" if isinstance(error, JobError) else f"{type(error).__name__}: "
+    return RunFailed(kind + str(error).strip().partition("\n")[0].rstrip("."))
+
+
 def _serve() -> None:
     reply = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # libraries and environments print too
-    function, config, arguments = pickle.load(sys.stdin.buffer)
+    function, arguments = pickle.load(sys.stdin.buffer)
     try:
-        with computing(config.threads, config.device):
-            result = resolve_name(function)(config, *arguments)
+        result = resolve_name(function)(*arguments)
     except Exception as error:
-        kind = "" if isinstance(error, JobError) else f"{type(error).__name__}: "
-        result = RunFailed(kind + str(error).strip().partition("\n")[0].rstrip("."))
+        result = _in_a_line(error)
     with reply:
         pickle.dump(result, reply)
     os._exit(0)  # a broken device may hang an orderly exit

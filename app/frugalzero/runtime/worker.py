@@ -1,6 +1,7 @@
 """The loop of a trainer rank or a worker under Ray: take a grant, do it, hand in the result."""
 
 import os
+import re
 import signal
 import time
 from contextlib import closing
@@ -20,11 +21,16 @@ from frugalzero.runtime.placement import Place
 from frugalzero.runtime.roles import Builder
 from frugalzero.runtime.services import Blamed, ReplayClient, connect
 
+_LOST_PEER = re.compile("(closed|reset) by (remote )?peer|Broken pipe|ncclRemoteError")
+
 
 class Failure(NamedTuple):
     message: str
     curable: bool  # by restarting the role
     of_a_service: bool = False  # the role only came upon it, in a call to the replay or the storage
+    lost: bool = False  # it died or hung, and raised nothing
+    of_a_peer: bool = False  # a rank lost another, whose own failure is still to be heard of
+    details: str = ""  # for the log
 
 
 class Assignment(NamedTuple):
@@ -32,7 +38,6 @@ class Assignment(NamedTuple):
     life: int
     setup: Setup
     place: Place
-    home: str | None
 
 
 def work(assignment: Assignment) -> Failure | None:
@@ -41,10 +46,12 @@ def work(assignment: Assignment) -> Failure | None:
     except RayTaskError as error:
         return Failure(str(error.cause if isinstance(error.cause, Blamed) else error), False, True)
     except RayError as error:
-        return Failure(f"{assignment.name} lost the replay or the storage: {error}", False, True)
+        message = f"{assignment.name} lost the replay or the storage: {error}"
+        return Failure(message, False, of_a_service=True, lost=True)
     except (Exception, SystemExit) as error:
         curable = not isinstance(error, BadData)
-        return Failure(describe_failure(assignment.name, error), curable)
+        of_a_peer = assignment.name.kind == "trainer" and bool(_LOST_PEER.search(str(error)))
+        return Failure(describe_failure(assignment.name, error), curable, of_a_peer=of_a_peer)
     return None
 
 
@@ -61,8 +68,8 @@ def work_spawned(assignment: Assignment, address: str, namespace: str, pipe: Any
     os._exit(0)  # its peers may be gone, and then leaving the process group would hang
 
 
-def _work(name: Name, life: int, setup: Setup, place: Place, home: str | None) -> None:
-    heartbeat, config = Heartbeat(name, life, home), setup.config
+def _work(name: Name, life: int, setup: Setup, place: Place) -> None:
+    heartbeat, config = Heartbeat(name, life), setup.config
     # These are the driver's business. Unlike the blocked signals that we were born with, a handler
     # does not pass to an environment's own subprocesses, which must stay able to be terminated.
     for number in (signal.SIGTERM, signal.SIGHUP):

@@ -1,18 +1,20 @@
 """Refuse settings that cannot hold together, with these spaces, or on this machine."""
 
 import re
+from collections.abc import Callable
 
 from frugalzero.errors import Refused
 from frugalzero.settings import hardware
 from frugalzero.settings.families import FAMILIES
+from frugalzero.settings.hardware import Gpus
 from frugalzero.settings.schema import MOST_BINS, Config
 from frugalzero.spec import Spec
 
 
-def check(config: Config, spec: Spec) -> None:
+def check(config: Config, spec: Spec, gpus: Callable[[], Gpus]) -> None:
     _check_budget(config)
     _check_model(config, spec)
-    _check_hardware(config)
+    _check_hardware(config, gpus)
 
 
 def _require(holds: object, message: str) -> None:
@@ -112,19 +114,30 @@ def _check_model(config: Config, spec: Spec) -> None:
         )
 
 
-def _check_hardware(config: Config) -> None:
+def _check_hardware(config: Config, gpus: Callable[[], Gpus]) -> None:
     device = re.fullmatch(r"cpu|cuda(?::(\d+))?", config.device)
     if device is None:
         raise Refused(f"device={config.device} is not known. Use auto, cpu, cuda or cuda:N.")
-    if config.device != "cpu":
-        local = config.ray.address is None or config.ddp.training_size == 1
-        needed = int(device[1] or 0) + (config.ddp.ranks if local else 1)
+    on_gpu, ranks = config.device != "cpu", config.ddp.ranks
+    if on_gpu and config.ray.address and not config.ray.single_process:
         _require(
-            len(hardware.gpus()) >= needed,
+            gpus().free >= ranks,
+            f"device={config.device} needs {ranks} GPU(s), one for each trainer rank, and the "
+            f"cluster has {gpus().free} free of {gpus().total}. Use device=cpu or fewer ranks.",
+        )
+        _require(
+            config.ddp.training_size > 1 or gpus().on_one_machine >= ranks,
+            f"ddp.world_size={ranks} keeps its ranks on one node, but no node has so many GPUs. "
+            f"Use ddp.training_size={ranks} in its place.",
+        )
+    elif on_gpu:
+        needed = int(device[1] or 0) + ranks
+        _require(
+            gpus().total >= needed,
             f"device={config.device} needs {needed} GPU(s) here, one for each trainer rank, and "
-            f"torch sees {len(hardware.gpus())}. Use device=cpu or fewer ranks.",
+            f"torch sees {gpus().total}. Use device=cpu or fewer ranks.",
         )
     _require(
-        hardware.has_compiler() or not config.train.compile,
+        not config.train.compile or (gpus().compiler if on_gpu else hardware.has_compiler()),
         "train.compile=true needs g++, which is not installed. Use train.compile=false.",
     )

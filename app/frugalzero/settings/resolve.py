@@ -1,7 +1,7 @@
 """From the values that were given to a whole `Config`: defaults, then each `auto`."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +9,7 @@ from frugalzero.errors import Refused
 from frugalzero.settings import hardware
 from frugalzero.settings.checks import check
 from frugalzero.settings.families import FAMILIES
+from frugalzero.settings.hardware import Gpus
 from frugalzero.settings.schema import AUTO, KEYS, Config, EnvSettings, assemble
 from frugalzero.spec import Spec
 
@@ -43,7 +44,13 @@ def env_settings(given: Mapping[str, Any]) -> EnvSettings:
     return assemble(EnvSettings, with_defaults(given) | {"env.n_stack": 1}, "env.")
 
 
-def resolve(given: Mapping[str, Any], spec: Spec, episode_limit: int | None = None) -> Config:
+def resolve(
+    given: Mapping[str, Any],
+    spec: Spec,
+    episode_limit: int | None = None,
+    gpus: Callable[[], Gpus] = hardware.own_gpus,
+) -> Config:
+    """`gpus` is called only for a run that may use one."""
     values = with_defaults(given)
     atari = values["env.env"] == "Atari"
     family = FAMILIES[values["agent_name"]]
@@ -70,10 +77,10 @@ def resolve(given: Mapping[str, Any], spec: Spec, episode_limit: int | None = No
         },
     )
     _fill_search(values, spec)
-    _fill_hardware(values, spec)
+    _fill_hardware(values, spec, gpus)
     _fill(values, {"train.eval_interval": max(100, assemble(Config, values).total_updates // 10)})
     config = assemble(Config, values)
-    check(config, spec)
+    check(config, spec, gpus)
     return config
 
 
@@ -105,23 +112,23 @@ def _fill_search(values: dict[str, Any], spec: Spec) -> None:
     _fill(values, {"mcts.num_top_actions": sampled, "mcts.num_simulations": 16})
 
 
-def _fill_hardware(values: dict[str, Any], spec: Spec) -> None:
+def _fill_hardware(values: dict[str, Any], spec: Spec, gpus: Callable[[], Gpus]) -> None:
     # The compact network's products on vectors are too small to share out.
     paper = values["agent_name"] != "compact_agent"
     large = paper or spec.has("image")
     if values["device"] == AUTO:
         gains = large or _products(values, spec) > _PRODUCTS_FOR_A_GPU
-        values["device"] = "cuda:0" if gains and hardware.gpus() else "cpu"
+        values["device"] = "cuda:0" if gains and gpus().total else "cpu"
     on_gpu = values["device"] != "cpu"
     ranks = values["ddp.world_size"] * values["ddp.training_size"]
     trainer_cores = hardware.cores() // 2  # the rest are for the workers, or for other runs
-    halve = (on_gpu or paper) and hardware.native_bfloat16("cuda" if on_gpu else "cpu")
+    halve = gpus().bfloat16 if on_gpu else paper and hardware.native_bfloat16("cpu")
     _fill(
         values,
         {
             "threads": min(16, max(1, trainer_cores // ranks)) if large and not on_gpu else 1,
             "train.precision": "bfloat16" if halve else "float32",
-            "train.compile": on_gpu and hardware.has_compiler(),
+            "train.compile": on_gpu and gpus().compiler,
         },
     )
 
