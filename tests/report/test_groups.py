@@ -28,6 +28,14 @@ def test_a_key_that_another_version_lacks_separates_nothing(tmp_path, write_run)
     assert sizes(*games_in(tmp_path)) == {"run": 2}
 
 
+def test_an_algorithm_stands_for_the_keys_that_it_sets(tmp_path, write_run):
+    write_run("a", algorithm="muzero", mcts={"algorithm": "puct", "num_simulations": 50})
+    write_run("b", algorithm="efficientzero_v2", mcts={"algorithm": "gumbel", "num_simulations": 8})
+    assert sizes(*games_in(tmp_path)) == {"algorithm=muzero": 1, "algorithm=efficientzero_v2": 1}
+    write_run("c", algorithm="muzero", mcts={"algorithm": "puct", "num_simulations": 8})
+    assert "algorithm=muzero, mcts.num_simulations=8" in sizes(*games_in(tmp_path))
+
+
 def test_an_added_environment_argument_separates_groups(tmp_path, write_run):
     write_run("a", env={"kwargs": {}})
     write_run("b", env={"kwargs": {"size": 5}})

@@ -26,7 +26,7 @@ def evaluation_job(given: Given, job_number: int | None) -> float:
     values["eval.n_episodes"] = values["eval.n_episodes"] or KEYS["eval.n_episodes"].default
     found = probe(env_settings(values))
     config = fit_agent(stored, values, found)
-    folder, listener = output_folder(config, stored, job_number), Listener(config, say)
+    folder, listener = output_folder(config, stored, job_number), Listener(config)
 
     with computing(config.threads, config.device), telling_of_compiling(say):
         evaluator = Evaluator(config, found.codec.spec, config.device, lambda: None)
@@ -36,7 +36,8 @@ def evaluation_job(given: Given, job_number: int | None) -> float:
     facts = {"mean": mean, "std": spread, "scores": scores, "seeds": result.seeds}
     facts |= {"game": config.env.game, "model_path": str(stored.path)}
     facts |= {"cut_off": result.cut_off, "max_episode_steps": config.eval.max_episode_steps}
-    listener({"final/score": mean, "final/scores": scores, "final/cut_off": result.cut_off})
+    row = {"final/score": mean, "final/scores": scores, "final/cut_off": result.cut_off}
+    listener.hear(row, say)
     for number, score in enumerate(scores if config.eval.verbose else ()):
         say(f"Episode {number}: {score:g}")
     if result.why_no_video:

@@ -55,8 +55,8 @@ def _described(error: BaseException, named: str) -> str:
 class Listener:
     """The user's callback, if any. One that raises is dropped, since it must not cost the run."""
 
-    def __init__(self, config: Config, say: Callable[[str], None]) -> None:
-        self._named, self._say = f"callback.factory={config.callback.factory}", say
+    def __init__(self, config: Config) -> None:
+        self._named = f"callback.factory={config.callback.factory}"
         self._callback = None
         if config.callback.factory:
             try:
@@ -64,11 +64,11 @@ class Listener:
             except Exception as error:
                 raise Refused(_described(error, self._named)) from None
 
-    def __call__(self, row: Mapping[str, Any]) -> None:
+    def hear(self, row: Mapping[str, Any], say: Callable[[str], None]) -> None:
         if self._callback is None:
             return
         try:
             self._callback(deepcopy(row))
         except Exception as error:
             self._callback = None
-            self._say(f"Warning: {_described(error, self._named)}. It is not called again.")
+            say(f"Warning: {_described(error, self._named)}. It is not called again.")

@@ -12,6 +12,7 @@ from frugalzero.envs.probe import Probe
 from frugalzero.errors import Refused
 from frugalzero.extras import require
 from frugalzero.jobs import claiming, fitting, joining, sizing
+from frugalzero.jobs.parts import Listener, try_out
 from frugalzero.jobs.sources import survey
 from frugalzero.outputs import checkpoints
 from frugalzero.outputs.agent_file import stored_settings
@@ -32,6 +33,7 @@ from frugalzero.settings.schema import AUTO, Config, flatten
 
 _FIXED = (
     "agent_name",
+    "algorithm",
     "model.",
     "optimizer.type",
     "mcts.num_sampled_actions",
@@ -50,6 +52,7 @@ class Prepared(NamedTuple):
     run_id: str  # W&B's, kept across resumes
     values: dict[str, Any]  # as they were given, with each `auto`
     gpus: Callable[[], Gpus]
+    listener: Listener
 
 
 def prepare(
@@ -74,7 +77,8 @@ def prepare(
         config = resolve(values, found.codec.spec, found.episode_limit, gpus)
         if config.log.tensorboard:
             require("tensorboard", "log.tensorboard=true")
-        updates = 0
+        user_code = {*found.user_code, *try_out(config, found.codec.spec)}
+        listener, updates = Listener(config), 0
         if checkpoint:
             updates, seconds = _check_resume(config, found, checkpoint)
             began -= seconds
@@ -98,8 +102,10 @@ def prepare(
     except OSError as error:
         raise Refused(f"The run folder (save_path) cannot be written: {error}") from None
     spec, spaces = found.codec.spec, found.codec.to_json()
-    setup = Setup(config, spec, spaces, folder, began, reanalyzers, checkpoint, found.user_code)
-    return Prepared(replace(setup, log=log, unproven=unproven), run_id, values, gpus)
+    setup = Setup(
+        config, spec, spaces, folder, began, reanalyzers, checkpoint, (*sorted(user_code),)
+    )
+    return Prepared(replace(setup, log=log, unproven=unproven), run_id, values, gpus, listener)
 
 
 def _check_resume(config: Config, found: Probe, checkpoint: Path) -> tuple[int, float]:

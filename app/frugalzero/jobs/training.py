@@ -50,6 +50,7 @@ class _Run:
         self.console = Console(self.setup.config)
         self.wandb = WandbLog(self.setup.config, self.setup.folder, prepared.run_id, self.say)
         self.charts: list[Callable[[dict[str, Any], int], None]] = [self.wandb.log]
+        self.charts.append(lambda row, _: prepared.listener.hear(row, self.say))
         if self.setup.config.log.tensorboard:
             from frugalzero.outputs.tensorboard_log import TensorBoardLog
 

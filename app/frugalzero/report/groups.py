@@ -10,6 +10,7 @@ from frugalzero.outputs.grouping import experiment
 from frugalzero.report.reference import Published, human_normalised, published_beside
 from frugalzero.report.runs import Run
 from frugalzero.report.statistics import Estimate, averages
+from frugalzero.settings.algorithms import ALGORITHMS
 
 Label = TypeVar("Label")
 
@@ -93,6 +94,11 @@ def _differing(runs: list[Run]) -> set[str]:
 
 def _groups(runs: list[Run], keys: set[str]) -> list[Group]:
     tags = ", ".join(sorted({run.tag for run in runs}))
+
+    if "algorithm" in keys:  # it stands for those of its own keys that vary with it alone
+        each = _split(runs, lambda run: run.settings.get("algorithm")).values()
+        implied = {key for own in ALGORITHMS.values() for key in own}
+        keys = keys - implied.difference(*map(_differing, each))
 
     def label(run: Run) -> str:
         return ", ".join(f"{key}={run.settings.get(key, '?')}" for key in sorted(keys)) or tags

@@ -78,6 +78,11 @@ def _check_model(config: Config, spec: Spec) -> None:
         config.train.batch_size > config.ddp.ranks or not (model.use_bn or network == "pixel"),
         "train.batch_size must give each rank 2 or more, for batch norm.",
     )
+    for name, wanted in (("decoder", model.decoder), ("value_prefix", model.value_prefix)):
+        _require(
+            not (wanted and config.network.factory),
+            f"A network of your own has no place for model.{name}. Use model.{name}=false.",
+        )
     for name, wanted in (("decoder", model.decoder), ("periodic", model.periodic)):
         _require(
             not wanted or (network == "compact" and spec.has("vector")),

@@ -86,6 +86,20 @@ _STATE = {
 }
 _DMC_PIXELS = {"rl.discount": 0.99, "data.total_transitions": 200_000, "train.offline_ratio": 0.1}
 
+# What `compact_agent` takes in a run that collects nothing. docs/logs-to-onnx.md gives the reasons.
+OFFLINE = {
+    "rl.discount": 0.995,
+    "rl.td_steps": 40,
+    "rl.imagined_weight": 0.0,
+    "optimizer.lr_decay_type": "cosine",
+    "priority.use_priority": False,
+    "train.policy_loss_coeff": 3.0,
+    "train.consistency_coeff": 0.5,
+    "mcts.inner_spread": 0.0,
+    "reanalyze.max_age": 2000,
+    "model.min_std": 0.05,
+}
+
 FAMILIES = {
     "compact_agent": Family("compact", 400, {}),
     "atari_agent": Family("pixel", 2000, _PAPER | _PIXELS | _ATARI),

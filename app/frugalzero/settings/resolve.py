@@ -8,9 +8,9 @@ from typing import Any
 from frugalzero.errors import Refused
 from frugalzero.settings import hardware
 from frugalzero.settings.checks import check
-from frugalzero.settings.families import FAMILIES
+from frugalzero.settings.families import FAMILIES, OFFLINE
 from frugalzero.settings.hardware import Gpus
-from frugalzero.settings.schema import AUTO, KEYS, Config, EnvSettings, assemble
+from frugalzero.settings.schema import AUTO, KEYS, PARTS, Config, EnvSettings, assemble
 from frugalzero.spec import Spec
 
 HARDWARE_KEYS = ("device", "threads", "train.precision", "train.compile")
@@ -21,14 +21,15 @@ _FRAME_SKIPS = {"Gym": 1, "DMC": 2, "Atari": 4}
 
 def with_defaults(given: Mapping[str, Any]) -> dict[str, Any]:
     values = {name: key.default for name, key in KEYS.items()}
-    values |= FAMILIES[given.get("agent_name", values["agent_name"])].defaults | dict(given)
-    if factory := values["env.factory"]:
-        file, _, function = factory.rpartition(":")
-        if not (file and function):
-            raise Refused(f"env.factory={factory} must have the form file.py:function.")
-        values["env.factory"] = f"{Path(file).expanduser().absolute()}:{function}"
+    family = given.get("agent_name", values["agent_name"])
+    if family == "compact_agent" and given.get("data.total_transitions") == 0:
+        values |= OFFLINE
+    values |= FAMILIES[family].defaults | dict(given)
+    for name in (f"{group}.factory" for group in ("env", *PARTS)):
+        values[name] = values[name] and _absolute_factory(name, values[name])
+    if values["env.factory"]:
         values["env.game"] = given.get("env.game", AUTO)
-        _fill(values, {"env.game": Path(file).stem})
+        _fill(values, {"env.game": Path(values["env.factory"].rpartition(":")[0]).stem})
     _fill(values, {"env.game": "CartPole-v1", "env.n_skip": _FRAME_SKIPS[values["env.env"]]})
     folder = values["env.import_path"]
     if folder == AUTO:
@@ -37,6 +38,13 @@ def with_defaults(given: Mapping[str, Any]) -> dict[str, Any]:
     for name in ("env.import_path", "train.load_model_path"):  # workers may be in other folders
         values[name] = values[name] and str(Path(values[name]).absolute())
     return values
+
+
+def _absolute_factory(name: str, factory: str) -> str:
+    file, _, function = factory.rpartition(":")
+    if not (file and function):
+        raise Refused(f"{name}={factory} must have the form file.py:function.")
+    return f"{Path(file).expanduser().absolute()}:{function}"
 
 
 def env_settings(given: Mapping[str, Any]) -> EnvSettings:
@@ -70,7 +78,7 @@ def resolve(
             "rl.td_steps": 20 if spec.discrete else 3,
             "rl.imagined_weight": 0.0 if spec.discrete else 0.5,
             "train.start_transitions": min(warm_up, experience // 2),
-            "model.value_prefix": spec.has("image"),
+            "model.value_prefix": spec.has("image") and not values["network.factory"],
             "eval.max_episode_steps": episode_limit
             or values["env.max_episode_steps"]
             or ENDLESS_EPISODE_CAP,

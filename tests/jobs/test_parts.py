@@ -1,0 +1,172 @@
+"""The examples of `examples/parts`, and parts that break their protocol."""
+
+import shutil
+import sys
+
+import numpy as np
+import pytest
+from support import ROOT, TOYS, evaluate, resume, rows, same, saved, train, weights
+
+import frugalzero
+from frugalzero.errors import Refused
+
+PARTS = ROOT / "examples/parts"
+NAMES = {
+    "encoder": "Fourier",
+    "network": "Recurrent",
+    "loss": "InverseModel",
+    "planner": "Lookahead",
+    "callback": "Scores",
+}
+
+
+def using(*parts, folder=PARTS):
+    return {f"{part}.factory": f"{folder / part}.py:{NAMES[part]}" for part in parts}
+
+
+def test_each_example_is_short():
+    assert all(len((PARTS / f"{part}.py").read_text().splitlines()) < 60 for part in NAMES)
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        using("encoder", "loss", "planner") | {"env.game": "Pendulum-v1"},
+        using("network", "loss", "planner") | {"env.factory": f"{TOYS}:masked"},
+        using("network", "encoder") | {"env.factory": f"{TOYS}:two_parts"},
+    ],
+    ids=["continuous", "masked", "dict"],
+)
+def test_parts_train_resume_exactly_evaluate_and_load(tmp_path, changes):
+    changes = changes | {"train.start_transitions": 40, "train.eval_interval": 6}
+    whole = train(tmp_path / "whole", **changes, data__total_transitions=80)
+    train(tmp_path / "again", **changes, data__total_transitions=80, train__save_ckpt_interval=8)
+    shutil.rmtree(max((tmp_path / "again/checkpoints").glob("0*")))
+    assert resume(tmp_path / "again")["final_score"] == whole["final_score"]
+    assert same(saved(tmp_path / "whole", "trainer"), saved(tmp_path / "again", "trainer"))
+    assert evaluate(tmp_path / "whole") == whole["final_score"]
+
+    with pytest.raises(Refused, match=r"acts through .*examples/parts.* trust_code=True"):
+        frugalzero.load_agent(tmp_path / "whole")
+    agent = frugalzero.load_agent(tmp_path / "whole", trust_code=True)
+    with agent.make_env() as env:
+        observation, info = env.reset(seed=0)
+        assert env.action_space.contains(agent.act(observation, info.get("action_mask")))
+
+
+def test_frozen_weights_stay_and_the_rest_learn_with_settings_from_a_file(tmp_path, capsys):
+    (file := tmp_path / "own.yaml").write_text(
+        f"encoder:\n  factory: {using('encoder')['encoder.factory']}\n  kwargs: {{features: 5}}"
+    )
+    train(tmp_path / "run", file, train__training_steps=2, encoder__kwargs__bandwidth=2)
+    assert "With your own encoder, updates go through torch" in capsys.readouterr().out
+    before = weights(tmp_path / "run")
+    resume(tmp_path / "run", train__training_steps=6)
+    moved = {k for k, array in weights(tmp_path / "run").items() if np.any(array != before[k])}
+    assert before["representation.frequencies.weight"].shape == (5, 4)
+    assert before["representation.frequencies.weight"].std() > 1
+    assert "representation.frequencies.weight" not in moved
+    assert {"representation.top.0.weight", "policy.2.bias"} <= moved
+
+
+def test_a_loss_term_is_minimised_and_logged_by_name_and_an_agent_does_not_need_it(tmp_path):
+    shutil.copy(PARTS / "loss.py", tmp_path)
+    train(tmp_path / "run", **using("loss", folder=tmp_path), optimizer__lr=0.02)
+    first, *_, last = rows(tmp_path / "run", "loss/inverse")
+    assert last["loss/inverse"] < 0.5 * first["loss/inverse"]
+    assert last["latent/spread"] > 0
+    others = last["loss/reward"] + 0.5 * last["loss/value"] + last["loss/policy"]
+    others += 2 * last["loss/consistency"]
+    assert last["loss/total"] == pytest.approx(others + last["loss/inverse"], abs=1e-4)
+    (tmp_path / "loss.py").unlink()
+    assert frugalzero.load_agent(tmp_path / "run").act(np.zeros(4, np.float32)) in (0, 1)
+
+
+def test_load_agent_runs_no_file_unless_allowed(tmp_path):
+    trace, file = tmp_path / "trace", tmp_path / "traced_planner.py"
+    file.write_text((PARTS / "planner.py").read_text())
+    train(tmp_path / "run", planner__factory=f"{file}:Lookahead", data__total_transitions=20)
+    file.write_text(f"{file.read_text()}\nopen({str(trace)!r}, 'w').close()")
+    del sys.modules[file.stem]
+    with pytest.raises(Refused):
+        frugalzero.load_agent(tmp_path / "run")
+    assert not trace.exists()
+    frugalzero.load_agent(tmp_path / "run", trust_code=True)
+    assert trace.exists()
+
+
+def test_a_callback_sees_every_evaluation_and_its_failure_does_not_end_the_run(tmp_path, capsys):
+    run, scores = tmp_path / "run", tmp_path / "scores.csv"
+    ended = train(run, **using("callback"), callback__kwargs__path=scores, train__eval_interval=12)
+    evaluate(run)
+    seen = [line.split(",") for line in scores.read_text().splitlines()]
+    periodic = [row["eval/score"] for row in rows(run, "eval/score")]
+    assert [float(line[2]) for line in seen] == [*periodic, *[ended["final_score"]] * 2]
+    assert len(periodic) == 2
+    resume(run, callback__kwargs__path=tmp_path, data__total_transitions=200)
+    assert capsys.readouterr().out.count("callback.py, line") == 1
+
+
+BROKEN = """
+import numpy as np
+from torch import nn
+from frugalzero import Decision
+
+class Narrow(nn.Linear):
+    def __init__(self, sizes):
+        super().__init__(4, 3)
+    def forward(self, inputs):
+        return super().forward(inputs["vector"])
+
+def raising(sizes):
+    return 1 / 0
+
+def clashing(sizes):
+    return lambda unroll: {"loss/value": unroll.latents.sum()}
+
+def unreduced(sizes):
+    return lambda unroll: {"loss/mine": unroll.latents}
+
+def shapeless():
+    return lambda model, rng, explore: Decision(*[np.zeros(model.roots)] * 3)
+
+def endless():
+    def plan(model, rng, explore):
+        while True:
+            model.step(np.arange(model.roots), np.zeros(model.roots))
+    return plan
+"""
+
+
+@pytest.mark.parametrize(
+    ("part", "name", "changes", "cause"),
+    [
+        ("encoder", "Narrow", {}, r"encoder gives \[n, 3\], where \[n, 64\] is due"),
+        ("encoder", "Narow", {}, "Did you mean Narrow"),
+        ("encoder", "Narrow", {"encoder.kwargs.size": 3}, r"encoder\.kwargs=.*argument 'size'"),
+        ("encoder", "raising", {}, r"ZeroDivisionError.*broken_parts\.py, line 13"),
+        ("network", "Narrow", {}, "network's representation must be a torch.nn.Module"),
+        ("network", "Narrow", {"model.value_prefix": True}, r"model\.value_prefix=false"),
+        ("loss", "clashing", {}, "loss/value needs a new name"),
+        ("loss", "unreduced", {}, "loss/mine must be a tensor of one number"),
+        ("planner", "shapeless", {}, r"policy has shape \(4,\), not \(4, 2\)"),
+        ("planner", "endless", {}, r"over mcts\.num_simulations=8"),
+        ("callback", "raising", {}, "missing a required argument"),
+    ],
+)
+def test_a_broken_part_is_refused_before_the_run(tmp_path, part, name, changes, cause):
+    (file := tmp_path / "broken_parts.py").write_text(BROKEN)
+    with pytest.raises(Refused, match=cause):
+        train(tmp_path / "run", **{f"{part}.factory": f"{file}:{name}"}, **changes)
+    assert not (tmp_path / "run").exists()
+
+
+@pytest.mark.parametrize("algorithm", ["muzero", "efficientzero_v1"])
+@pytest.mark.parametrize("game", ["CartPole-v1", "Pendulum-v1"])
+def test_the_baselines_run_and_their_record_repeats_them(tmp_path, algorithm, game):
+    brief = {"data__total_transitions": 24, "mcts__num_simulations": 6}
+    train(tmp_path / "first", algorithm=algorithm, env__game=game, **brief)
+    train(tmp_path / "again", tmp_path / "first/config.yaml", **brief)
+    assert same(weights(tmp_path / "first"), weights(tmp_path / "again"))
+    shares = 6 * saved(tmp_path / "first", "replay")["target_policy"]
+    assert shares == pytest.approx(shares.round(), abs=1e-5)  # of the visits
