@@ -92,8 +92,8 @@ def test_an_algorithm_overrides_what_lies_below_the_place_that_names_it(tmp_path
         return read_settings(*arguments).values.get("train.value_target")
 
     assert target("cartpole", ["algorithm=efficientzero_v2"]) == "max"
-    assert target("cartpole", ["algorithm=muzero"]) == "td"
-    assert target("cartpole", ["train.value_target=search", "algorithm=muzero"]) == "search"
+    assert target("cartpole", ["algorithm=muzero"]) == "search"
+    assert target("cartpole", ["train.value_target=td", "algorithm=muzero"]) == "td"
     (file := tmp_path / "own.yaml").write_text("defaults: [cartpole]\nalgorithm: efficientzero_v1")
     assert target(file, []) == "sarsa"
     assert "mcts.algorithm" not in read_settings(file, ["algorithm=efficientzero_v2"]).values

@@ -14,13 +14,13 @@ ALGORITHMS: dict[str, dict[str, Any]] = {
     "efficientzero_v2": {},
     # Ye et al. 2021: consistency, the value prefix, and shorter TD targets for older data.
     "efficientzero_v1": _PUCT | {"model.value_prefix": True, "train.value_target": "sarsa"},
-    # Schrittwieser et al. 2020, with Reanalyze.
+    # Schrittwieser et al. 2020, with the reanalyzed search value as the target (2021).
     "muzero": _PUCT
     | {
         "model.value_prefix": False,
         "model.projector": False,
         "train.consistency_coeff": 0.0,
-        "train.value_target": "td",
+        "train.value_target": "search",
     },
 }
 
