@@ -73,3 +73,19 @@ def test_the_installed_command_trains_and_reports_from_another_folder(source, wh
     run(command, "mode=report", "report.runs=run", cwd=work)
     assert "CartPole-v1" in (work / "run/report.html").read_text(encoding="utf-8")
     assert [path.name for path in work.iterdir()] == ["run"]
+
+
+def test_a_read_only_install_trains_under_ray_without_a_home(wheel, tmp_path, network):
+    site, work = tmp_path / "site", tmp_path / "work"
+    work.mkdir()
+    run(sys.executable, "-m", "pip", "install", "--no-deps", "--target", site, wheel, cwd=work)
+    # Permissions do not bind root, so the package and the account's folder are mounted read-only.
+    seal = 'for each in "$0" ~; do mount --bind -o ro "$each" "$each" || exit; done; exec "$@"'
+    sealed = ("unshare", "--map-root-user", "--mount", "sh", "-c", seal, site)
+    bare = ("env", "-i", f"PYTHONPATH={site}", f"TMPDIR={work}", sys.executable)
+    budget = ("data.total_transitions=400", "train.start_transitions=200", "eval.n_episodes=1")
+    run(
+        *network.prefix, *sealed, *bare, site / "bin/frugalzero", *budget, "save_path=run", cwd=work
+    )
+    assert json.loads((work / "run/summary.json").read_text())["status"] == "finished"
+    assert list(work.glob("frugalzero-numba-*/*/*.nbi"))
