@@ -1,8 +1,8 @@
 """What happens between the matrix products. Arrays are float32, contiguous and [n, width]."""
 
 import numpy as np
-from numba import njit
 
+from frugalzero.jit import njit
 from frugalzero.spec import Array
 
 # Sums may be reordered, so that they vectorise. What is not finite must still spread.

@@ -8,8 +8,8 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
+from frugalzero.jit import njit
 from frugalzero.spec import Array
 
 NODE = np.dtype(
