@@ -150,4 +150,5 @@ class Lab:
         for machine in self._machines.values():
             machine.communicate(b"\n")
         for process in self._started:
-            process.communicate()
+            with process:
+                process.kill()

@@ -28,7 +28,7 @@ class Service:
             return {"upsertBucket": self._open(given)}
         if "historyTail" in query:
             return {"model": {"id": "1", "entity": OWNER, "bucket": self._resumed(given["name"])}}
-        if "stopped" in query:
+        if "RunStoppedStatus" in query:
             return {"project": {"run": {"stopped": (self.folder / "stop").exists()}}}
         if "createRunFiles" in query:
             files = [

@@ -40,6 +40,7 @@ class Client:
         if mode in ("auto", "online"):
             try:
                 self._run = _open("online", driver, identity)
+                self._run.log({}, commit=False)  # only then does it know the server's step
                 self._online, self._step = True, self._run.step
                 with suppress(OSError, ValueError):
                     self._lead = int((self._folder / _LEAD).read_text())
