@@ -65,7 +65,7 @@ def start_up() -> Iterator[Figure]:
     short = ["exp_config=cartpole", "data.total_transitions=420", "train.start_transitions=400"]
     short += ["train.training_steps=10", "log.log_interval=1", *BRIEF]
     run(*short, SINGLE)  # warms the caches
-    for name, extra, aim in (("ray", [], 12), ("single", [SINGLE], 5)):
+    for name, extra, aim in (("ray", [], 7), ("single", [SINGLE], 5)):
         seconds = median(run(*short, *extra).first_update for _ in range(REPEATS))
         yield Figure(f"seconds_to_first_update_{name}", seconds, f"<= {aim}", "cartpole")
 

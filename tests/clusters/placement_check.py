@@ -30,6 +30,7 @@ if __name__ == "__main__":
     found = {"other": ray.get(other.work.remote())}
     crew.WorkerActor = Reporter
     roles = crew.Crew(setup)
+    roles.start({name.kind for name in roles.places})
     while len(found) <= len(roles.places):
         found |= {str(name): place for name, place in roles.ended().items()}
         time.sleep(0.2)

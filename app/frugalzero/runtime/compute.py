@@ -1,6 +1,7 @@
 """How a process that runs networks sets up torch and its memory."""
 
 import ctypes
+import gc
 import platform
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
@@ -23,6 +24,17 @@ def _one_blas_thread() -> AbstractContextManager[object]:
     limit: AbstractContextManager[object]
     limit = ThreadpoolController().select(internal_api="openblas").limit(limits=1)
     return limit
+
+
+@contextmanager
+def importing() -> Iterator[None]:
+    """Large imports make many objects and no garbage, and looking for some takes a third longer."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 @contextmanager

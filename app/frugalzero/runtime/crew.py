@@ -1,11 +1,13 @@
 """The processes of a run under Ray: starts them, sees them end, and kills them."""
 
 import secrets
+from collections.abc import Container
 from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any
 
 import ray
+from ray._private.node import Node
 from ray.exceptions import RayError, RayTaskError
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
@@ -31,6 +33,10 @@ def start_ray(setup: Setup, scratch: Path) -> None:
         code = {"py_modules": list(setup.user_code)} if setup.user_code else None
         cluster.join(config.ray.address, runtime_env=code, namespace=namespace)
         return
+    # Nothing here uses the dashboard, the autoscaler or the log relay, and `ray.init` has no
+    # switch for them. Each is a Python process that takes half a second to start.
+    for part in ("start_api_server", "start_monitor", "start_log_monitor"):
+        setattr(Node, part, lambda *_, **__: None)
     # A rank holds the fetch in use, what is left of the one before, and the one ahead.
     store = 4 * setup.chunk * batch_bytes(config, setup.spec) + _BYTES_FOR_WEIGHTS
     ray.init(
@@ -71,8 +77,15 @@ class Crew:
         self.storage = self._actor(STORAGE, StorageActor, setup, max_concurrency=threads)
         self.replay = self._actor(REPLAY, ReplayActor, setup)
         self._calls[self.storage.start.remote(self.replay)] = STORAGE
-        for name in self.places:
+        self._unstarted = list(self.places)
+
+    def start(self, kinds: Container[str]) -> list[Name]:
+        """Those roles of these kinds that have not been started yet."""
+        names = [name for name in self._unstarted if name.kind in kinds]
+        for name in names:
+            self._unstarted.remove(name)
             self._start(name)
+        return names
 
     def lost_its_gpu(self, name: Name) -> bool:
         living = {node.id for node in cluster.nodes()}

@@ -20,7 +20,12 @@ from frugalzero.runtime.processes import end_session, python_path
 from frugalzero.runtime.scratch import private_ray_environment, scratch_folder
 
 # Not `-m`: Ray would put the folder of the main module on the path of every worker.
-_SUPERVISE = "from frugalzero.runtime.supervisor import main; main()"
+_SUPERVISE = """
+from frugalzero.runtime.compute import importing
+with importing():
+    from frugalzero.runtime.supervisor import main
+main()
+"""
 _GLANCE_SECONDS = 0.2
 _SECONDS_TO_LEAVE = 15.0  # for the supervisor to take its actors off a cluster
 

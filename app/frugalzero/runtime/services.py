@@ -16,6 +16,7 @@ from frugalzero.replay.records import Batch, Reader, Roots, Shipment, Targets, s
 from frugalzero.roles.messages import Grant, Name, Result
 from frugalzero.roles.monitor import Status
 from frugalzero.roles.setup import Setup
+from frugalzero.runtime.compute import importing
 from frugalzero.runtime.driver import REPLAY, STORAGE, describe_failure
 from frugalzero.runtime.heartbeat import Heartbeat, Report
 from frugalzero.spec import Array
@@ -61,7 +62,8 @@ class ReplayActor:
     @cached_property
     def replay(self) -> Any:
         """Built in the first call, so that a failure to load reaches the caller whole."""
-        from frugalzero.roles.replay_server import ReplayServer
+        with importing():
+            from frugalzero.roles.replay_server import ReplayServer
 
         return ReplayServer(self.setup, self.heartbeat.pulse.tick)
 

@@ -31,7 +31,7 @@ from frugalzero.runtime.driver import (
 )
 from frugalzero.runtime.heartbeat import Report
 from frugalzero.runtime.processes import end_session
-from frugalzero.runtime.worker import Failure
+from frugalzero.runtime.worker import FIRST_NEEDED, Failure
 
 _STATUS_SECONDS = 0.25
 _SECONDS_FOR_THE_CAUSE = 1.0  # the victims of a death may report before Ray does
@@ -75,8 +75,9 @@ class Supervisor:
         self._locate(WATCHDOG, whereabouts(WATCHDOG))
         start_ray(self.setup, self.scratch)
         self.crew = crew = Crew(self.setup)
-        for name in crew.lives:
+        for name in (STORAGE, REPLAY, *crew.start(FIRST_NEEDED)):
             self.watchdog.watch(name)
+        logged = self.setup.config.data.logged_transitions
         asked, stopping, last = None, False, time.monotonic()
         while True:
             self.tell("alive")
@@ -92,6 +93,10 @@ class Supervisor:
                 self._hear(crew, reports)
                 if status:
                     self.tell("hear", status)
+                # Until there is something to learn from, these would only slow the others' start.
+                if status and (status.progress.transitions or logged) and not over:
+                    for name in crew.start(("reanalyze", "evaluator")):
+                        self.watchdog.watch(name)
                 if over:
                     break
             elapsed, last = time.monotonic() - last, time.monotonic()

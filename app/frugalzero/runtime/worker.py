@@ -4,7 +4,7 @@ import os
 import re
 import signal
 import time
-from contextlib import closing
+from contextlib import ExitStack, closing
 from typing import Any, NamedTuple
 
 import ray
@@ -14,13 +14,14 @@ from frugalzero.errors import BadData
 from frugalzero.roles.messages import Name
 from frugalzero.roles.setup import Setup
 from frugalzero.runtime import ddp
-from frugalzero.runtime.compute import computing
+from frugalzero.runtime.compute import computing, importing
 from frugalzero.runtime.driver import REPLAY, STORAGE, describe_failure
 from frugalzero.runtime.heartbeat import Heartbeat
 from frugalzero.runtime.placement import Place
 from frugalzero.runtime.roles import Builder
 from frugalzero.runtime.services import Blamed, ReplayClient, connect
 
+FIRST_NEEDED = ("trainer", "data")
 _LOST_PEER = re.compile("(closed|reset) by (remote )?peer|Broken pipe|ncclRemoteError")
 
 
@@ -89,13 +90,16 @@ def _work(name: Name, life: int, setup: Setup, place: Place) -> None:
 
     # Roles that are not needed yet leave the cores to those that are, and import torch later.
     steps = 0
-    grant = None if name.kind == "data" else exchange(None, 0.0)
-    from frugalzero.runtime.compiling import telling_of_compiling
+    grant = None if name.kind in FIRST_NEEDED else exchange(None, 0.0)
+    with ExitStack() as cleanup:
+        with importing():
+            from frugalzero.runtime.compiling import telling_of_compiling
 
-    with computing(place.threads, place.device), telling_of_compiling(heartbeat.tell):
+            cleanup.enter_context(computing(place.threads, place.device))
+            cleanup.enter_context(telling_of_compiling(heartbeat.tell))
+            builder = Builder(str(name), setup, place.device, replay)
         if name.kind == "trainer" and config.ddp.ranks > 1:
             ddp.join(config, name.number, place.device, lambda at: ray.get(storage.meet.remote(at)))
-        builder = Builder(str(name), setup, place.device, replay)
         with closing(builder.build(name, pulse.tick)) as role:
             grant = grant or exchange(None, 0.0)
             while grant is not None:
