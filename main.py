@@ -1,5 +1,6 @@
 """The same program as the `frugalzero` command. Start with `python main.py --help`."""
 
+# Hydra's tab completion serves only files that hold the words @hydra.main, which launch.py has.
 from frugalzero.cli import main
 
 if __name__ == "__main__":

@@ -37,6 +37,29 @@ def test_cfg_prints_the_combined_settings(tmp_path):
     assert (env["game"], env["n_skip"], env["base_seed"]) == ("Alien", 4, 0)
 
 
+def test_hydras_flags_find_a_file_and_show_it_as_written_or_resolved(tmp_path):
+    (tmp_path / "conf/optimizer").mkdir(parents=True)
+    (tmp_path / "conf/optimizer/slow.yaml").write_text("lr: 1e-4")
+    (tmp_path / "conf/mine.yaml").write_text("defaults: [pendulum]\ntag: lr${optimizer.lr}")
+    words = "--config-dir", "conf", "-cn", "mine", "+optimizer=slow", "--cfg", "job"
+    written, resolved = (
+        yaml.safe_load(run(tmp_path, *words, *x).stdout) for x in ([], ["--resolve"])
+    )
+    assert (written["tag"], resolved["tag"]) == ("lr${optimizer.lr}", "lr0.0001")
+    assert resolved["env"]["game"] == "Pendulum-v1"
+
+
+def test_tab_completes_keys_and_presets_in_bash():
+    script = """eval "$(python main.py -sc install=bash)"
+    for words in "exp_config=a/é.yaml train.bat" "-m exp_config=pen"; do
+        COMP_LINE="python main.py $words" COMP_CWORD=3
+        hydra_bash_completion; echo "${COMPREPLY[@]}"
+    done"""
+    path = {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
+    said = subprocess.check_output(["bash", "-c", script], cwd=MAIN.parent, env=os.environ | path)
+    assert said.split() == [b"train.batch_size=", b"exp_config=pendulum"]
+
+
 def test_settings_may_be_spelt_as_the_wandb_agent_spells_them(tmp_path):
     given = ["--env.base_seed=3", "--model.val_net_shape=[8, 4]", "--optimizer={'lr': 1e-05}"]
     result = run(tmp_path, *given, "--data.sync=True", "--train.stop_score=None", "--cfg=job")

@@ -9,7 +9,7 @@ from importlib import metadata
 from frugalzero.errors import JobError
 from frugalzero.outputs.printing import fill_closed_streams, say
 from frugalzero.settings.hardware import require_unix
-from frugalzero.settings.loading import presets, split_override
+from frugalzero.settings.loading import CONFIG_DIR, presets, split_override
 
 _EXAMPLES = """\
 examples:
@@ -36,10 +36,18 @@ def main() -> None:
     arguments = _parser().parse_intermixed_args([*map(_undashed, sys.argv[1:])])
     try:
         require_unix()
-        from frugalzero.launch import launch  # Hydra takes a while to import; --help needs none
+        from frugalzero.launch import (
+            complete,
+            launch,
+        )  # Hydra takes a while to import; --help needs none
 
+        if arguments.shell_completion:
+            complete(arguments.overrides)
+            return
         overrides = [split_override(override) for override in arguments.overrides]
-        launch(overrides, sweep=arguments.multirun, show=arguments.cfg)
+        named = {CONFIG_DIR: arguments.config_dir, "exp_config": arguments.config_name}
+        overrides = [(name, text) for name, text in named.items() if text] + overrides
+        launch(overrides, arguments.multirun, arguments.cfg, arguments.resolve)
     except JobError as error:
         say(str(error), error=True)
         sys.exit(error.exit_status)
@@ -69,6 +77,16 @@ def _parser() -> argparse.ArgumentParser:
     parser.add_argument(
         "-c", "--cfg", choices=["job", "hydra"], help="print these settings, and run nothing"
     )
+    parser.add_argument("--resolve", action="store_true", help="with --cfg, fill in each ${...}")
+    parser.add_argument("-cd", CONFIG_DIR, help="a folder of experiment files and config groups")
+    parser.add_argument("-cn", "--config-name", help="Hydra's name for exp_config")
+    parser.add_argument(
+        "-sc",
+        "--shell-completion",
+        action="store_true",
+        help='tab completion: eval "$(%(prog)s -sc install=bash)"; also zsh and fish',
+    )
+    parser.add_argument("--c", dest="cfg", choices=["job", "hydra"], help=argparse.SUPPRESS)
     parser.add_argument("--version", action="version", version=f"frugalzero {_version()}")
     return parser
 

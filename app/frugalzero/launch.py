@@ -1,7 +1,7 @@
 """Run one job or a sweep under Hydra.
 
-Hydra is given its own keys and the swept ones. The others go straight to `read_settings`, since
-Hydra's grammar rejects many paths, and it knows neither the experiment file nor the types.
+Here Hydra is given its own keys and the swept ones. The others go straight to `read_settings`,
+since Hydra's grammar rejects many paths. That asks Hydra again, to compose each job's files.
 """
 
 import os
@@ -27,7 +27,7 @@ from frugalzero.runtime.scratch import scratch_folder
 from frugalzero.settings import sweeping
 from frugalzero.settings.dumping import dump_values, nested
 from frugalzero.settings.given import Given
-from frugalzero.settings.loading import CONFIG_FOLDER, read_settings
+from frugalzero.settings.loading import CONFIG_DIR, CONFIG_FOLDER, presets, read_settings
 from frugalzero.settings.schema import KEYS
 from frugalzero.signals import StoppedInWandb
 from frugalzero.sweep_state import SweepState
@@ -36,7 +36,9 @@ _OPTUNA_DEFAULTS = ("hydra.sweeper.direction=maximize", "hydra.sweeper.max_failu
 _OPTUNA_RESULTS = "optimization_results.yaml"
 
 
-def launch(overrides: Sequence[tuple[str, str]], sweep: bool, show: str | None) -> None:
+def launch(
+    overrides: Sequence[tuple[str, str]], sweep: bool, show: str | None, resolve: bool = False
+) -> None:
     """Raises a `JobError` unless every job finished. `show` prints settings and runs nothing."""
     ours: dict[str, str] = {}
     hydras: list[str] = []
@@ -54,11 +56,13 @@ def launch(overrides: Sequence[tuple[str, str]], sweep: bool, show: str | None) 
         hydras = [*_OPTUNA_DEFAULTS, *hydras]
 
     if show == "hydra":
-        _run_hydra(["--cfg", "hydra", *hydras], lambda: None)
+        _run_hydra(["--cfg", "hydra", *["--resolve"] * resolve, *hydras], lambda: None)
     elif show:
         from frugalzero.settings.resolve import with_defaults
 
-        say(dump_values(with_defaults(_read_single(ours).values)).rstrip("\n"))
+        given = _read_single(ours)
+        values = with_defaults(given.values) | ({} if resolve else given.written)
+        say(dump_values(values).rstrip("\n"))
     elif sweep:
         _sweep(ours, hydras, optimizing)
     elif optimizing:
@@ -66,6 +70,19 @@ def launch(overrides: Sequence[tuple[str, str]], sweep: bool, show: str | None) 
     else:
         given = _read_single(ours)
         _run_hydra(hydras, lambda: _run_single_job(given))
+
+
+def complete(words: Sequence[str]) -> None:
+    """Hydra's own tab completion, over our keys and presets."""
+    if line := os.environ.get("COMP_LINE"):
+        # Only the last word, since Hydra's grammar may reject the others.
+        os.environ["COMP_LINE"] = f"frugalzero {line.rpartition(' ')[2]}"
+    for name in presets():
+        ConfigStore.instance().store(name, {}, group="exp_config")
+    try:
+        _run_hydra(["--shell-completion", *words], lambda: None)
+    except ValueError as error:
+        raise Refused(f"-sc takes install=SHELL or uninstall=SHELL: {error}") from None
 
 
 def _read_single(overrides: dict[str, str]) -> Given:
@@ -101,7 +118,11 @@ def _show(error: BaseException, prefix: str = "") -> int:
 
 
 def _sweep(overrides: dict[str, str], hydras: list[str], optimizing: bool) -> None:
-    swept = {name: text for name, text in overrides.items() if sweeping.is_swept(text)}
+    swept = {
+        name: text
+        for name, text in overrides.items()
+        if name != CONFIG_DIR and sweeping.is_swept(text)
+    }
     fixed = [f"{name}={text}" for name, text in overrides.items() if name not in swept]
     save_path = read_settings(None, fixed).command_line.get("save_path")
     for name, text in swept.items():

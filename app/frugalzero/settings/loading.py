@@ -151,7 +151,8 @@ def _is_a_runs(path: Path) -> bool:
 
 
 def _is_config_group(name: str, text: str, folders: list[Path]) -> bool:
-    if name in KEYS or not re.fullmatch(r"[\w/-]+(@[\w.]+)?", name) or text.startswith("{"):
+    is_a_path = re.fullmatch(r"\w[\w/-]*(@[\w.]+)?", name) and name != "exp"  # the presets' folder
+    if name in KEYS or not is_a_path or text.startswith("{"):
         return False
     return any(os.path.isdir(folder / name.partition("@")[0]) for folder in folders)  # noqa: PTH112
 

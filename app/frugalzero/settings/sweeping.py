@@ -1,6 +1,7 @@
 """Swept values, checked and then spelt so that Hydra's grammar carries them unchanged."""
 
 import itertools
+import os
 import re
 from collections.abc import Iterator, Sequence
 from urllib.parse import unquote
@@ -11,11 +12,11 @@ from hydra.errors import HydraException
 from yaml import MappingNode, ScalarNode
 
 from frugalzero.errors import Refused
-from frugalzero.settings.loading import QUOTED, parse_inline, read_settings, unquoted
+from frugalzero.settings.loading import CONFIG_FOLDER, QUOTED, parse_inline, read_settings, unquoted
 from frugalzero.settings.schema import KEYS
 from frugalzero.settings.values import base_type, looks_typed
 
-_PARAMS = "hydra.sweeper.params"
+_PARAMS, _GROUP = "hydra.sweeper.params", "config_group."
 _FUNCTION = re.compile(r"(range|interval|tag|sort|shuffle|int|float)\(.*\)")
 _CHECKED_VALUES = 100  # of a range, which may be very long
 
@@ -56,6 +57,9 @@ def check_sweep(name: str, text: str, fixed: Sequence[str], optimizing: bool) ->
 def to_hydra(name: str, text: str) -> str:
     if not _FUNCTION.fullmatch(text):
         text = ",".join(map(_protect, _choices(text)))  # choice() would drop the quotes
+    if os.path.isdir(CONFIG_FOLDER / name):  # noqa: PTH112
+        # Or the sweep's own Hydra would try to compose it.
+        name = _GROUP + name
     is_declared = name == "exp_config" or name in KEYS
     return f"{'' if is_declared else '++'}{name}={text}"
 
@@ -63,7 +67,7 @@ def to_hydra(name: str, text: str) -> str:
 def from_hydra(override: str) -> str:
     """One job's override, as the user typed its value."""
     name, _, text = override.partition("=")
-    return f"{name.lstrip('+')}={unquote(unquoted(text))}"
+    return f"{name.lstrip('+').removeprefix(_GROUP)}={unquote(unquoted(text))}"
 
 
 def _protect(value: str) -> str:
