@@ -4,7 +4,7 @@ import argparse
 import json
 from pathlib import Path
 
-from benchmarks import dataset, device, replay, runs, search, solve, transport, update
+from benchmarks import dataset, device, replay, runs, scale, search, solve, transport, update
 from frugalzero.runtime.compute import computing
 from frugalzero.settings import hardware
 
@@ -19,6 +19,7 @@ GROUPS = {
     "atari_replay": replay.atari,
     "dataset": dataset.loading,
     "transport": transport.beside_a_file,
+    "scale": scale.shared_roles,
     "start": runs.start_up,
     "pace": runs.pace,
     "memory": runs.memory,

@@ -11,7 +11,6 @@ import sys
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -52,12 +51,10 @@ class Idlers:
         return Reader(str(name), str(name), self.setup.pool_rows)
 
     def play(self, name: m.Name) -> None:
-        import ray
-
-        from frugalzero.runtime.services import ReplayClient
+        from frugalzero.runtime.services import ReplayClient, received
 
         client, result = ReplayClient(self.replay, self.setup.chunk), None
-        while grant := ray.get(self.storage.exchange.remote(name, 0, result, 0.0)):
+        while grant := received(self.storage.exchange.remote(name, 0, result, 0.0)):
             result = self._answer(name, grant, client, self.reader(name))
 
     def _answer(self, name: m.Name, grant: m.Grant, client: object, reader: Reader) -> m.Result:
@@ -76,10 +73,14 @@ class Idlers:
         self.warmed_up.set()
         self.filled.wait()
         size = config.train.batch_size // config.ddp.ranks
-        ids = np.concatenate([batch.ids for batch in client.batches(grant.updates, size, 0, reader)])
+        ids = np.concatenate(
+            [batch.ids for batch in client.batches(grant.updates, size, 0, reader)]
+        )
         self.in_step.wait()
         client.update_priorities(ids, np.ones(len(ids), np.float32))
-        return m.Trained(weights if grant.publish else None, weights if grant.publish_target else None)
+        return m.Trained(
+            weights if grant.publish else None, weights if grant.publish_target else None
+        )
 
 
 def _measure(scratch: Path, gpus: int) -> list[float]:

@@ -2,10 +2,13 @@
 
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
+from queue import SimpleQueue
 from typing import Any
 
 import ray
@@ -13,7 +16,7 @@ from ray.exceptions import RayError
 
 from frugalzero.errors import RunFailed
 from frugalzero.replay.records import Batch, Reader, Roots, Shipment, Targets, split
-from frugalzero.roles.messages import Grant, Name, Result
+from frugalzero.roles.messages import Arrays, Collect, Grant, Name, Reanalyze, Result
 from frugalzero.roles.monitor import Status
 from frugalzero.roles.setup import Setup
 from frugalzero.runtime.compute import importing
@@ -120,21 +123,23 @@ class ReplayClient:
 
 
 class StorageActor:
-    """Each waiting role holds one of this actor's threads, asleep until the state changes."""
+    """Each waiting role holds one of this actor's threads, asleep until it has work."""
 
     def __init__(self, setup: Setup) -> None:
         self.setup, self.heartbeat = setup, Heartbeat(STORAGE, 0)
-        self.changed = threading.Condition()
+        self.lock = threading.Lock()
         self.started = threading.Event()
         self.ended = threading.Event()
         self.lives: dict[Name, int] = {}
         self.reports: list[Report] = []
-        self.meeting: Any = None
+        self.waiting: dict[Name, SimpleQueue[Grant | None]] = {}
+        self.shared: dict[type, tuple[Arrays, Any]] = {}  # the latest weights of a kind of grant
+        self.meeting: Future[tuple[str, int]] = Future()
 
     def start(self, replay: Any) -> None:
         from frugalzero.roles.storage import Storage
 
-        with self.changed, _serving(self.heartbeat):
+        with self.lock, _serving(self.heartbeat):
             self.storage = Storage(self.setup, _Waiting(replay, self.heartbeat))
         self.started.set()
 
@@ -143,40 +148,39 @@ class StorageActor:
     ) -> Grant | None:
         """Take a result, and wait for the next grant. None tells the role to end."""
         self.started.wait()
-        with self.changed:
-            if result is not None and life == self.lives.get(name, 0):
+        inbox: SimpleQueue[Grant | None] = SimpleQueue()
+        with self.lock:
+            if life != self.lives.get(name, 0):
+                return None
+            if result is not None:
                 with _serving(self.heartbeat):
                     self.storage.finish(name, result, seconds)
-                self._wake()
-            while life == self.lives.get(name, 0) and not self.storage.over:
-                if grant := self.storage.request(name):
-                    if name.kind == "trainer":
-                        self.changed.notify_all()  # the other ranks have it too
-                    return grant
-                self.changed.wait()
-            return None
+            self.waiting[name] = inbox
+            changes_nothing = name.kind == "trainer" and name.number > 0
+            self._hand_out([name] if changes_nothing else self.waiting)
+        return inbox.get()
 
     def replace(self, name: Name, life: int) -> None:
         """From now on, whatever an earlier life of this worker sends is dropped."""
         self.started.wait()
-        with self.changed:
+        with self.lock:
             self.lives[name] = life
             self.storage.give_back(name)
-            self._wake()
+            if name in self.waiting:
+                self.waiting.pop(name).put(None)
+            self._hand_out(self.waiting)
 
     def stop(self) -> None:
         self.started.wait()
-        with self.changed:
+        with self.lock:
             self.storage.stop()
-            self._wake()
+            self._hand_out(self.waiting)
 
     def meet(self, address: tuple[str, int] | None) -> tuple[str, int]:
         """Rank 0 says where the ranks meet, and the others wait to hear it."""
-        with self.changed:
-            self.meeting = self.meeting or address
-            self.changed.notify_all()
-            self.changed.wait_for(lambda: self.meeting)
-            return self.meeting  # type: ignore[no-any-return]
+        if address:
+            self.meeting.set_result(address)
+        return self.meeting.result()
 
     def hear(self, report: Report) -> None:
         self.reports.append(report)
@@ -184,19 +188,40 @@ class StorageActor:
     def status(self, seconds: float) -> tuple[list[Report], Status | None, bool]:
         """After so long, or at the end. Heartbeats get through even during a checkpoint."""
         over, status = self.ended.wait(seconds), None
-        if self.started.is_set() and self.changed.acquire(timeout=-1 if over else seconds):
+        if self.started.is_set() and self.lock.acquire(timeout=-1 if over else seconds):
             try:
                 status = self.storage.status()
-                self.changed.notify_all()  # a checkpoint may be due by the clock
+                self._hand_out(self.waiting)  # a checkpoint may be due by the clock
             finally:
-                self.changed.release()
+                self.lock.release()
         reports = [self.reports.pop(0) for _ in range(len(self.reports))]
         return [*reports, self.heartbeat.report()], status, over
 
-    def _wake(self) -> None:
-        self.changed.notify_all()
+    def _hand_out(self, names: Iterable[Name]) -> None:
+        """Only a role that gets work is woken: waking all costs the square of their number."""
+        for name in sorted(
+            names, key=lambda name: name != Name("trainer")
+        ):  # it asks for all ranks
+            if (grant := self.storage.request(name)) or self.storage.over:
+                self.waiting.pop(name).put(self._with_shared_weights(grant))
         if self.storage.over:
             self.ended.set()
+
+    def _with_shared_weights(self, grant: Grant | None) -> Grant | None:
+        """Each version is copied to the object store once, however many workers take it."""
+        if not isinstance(grant, Collect | Reanalyze) or grant.weights is None:
+            return grant
+        if self.shared.get(type(grant), [None])[0] is not grant.weights:
+            self.shared[type(grant)] = grant.weights, ray.put(grant.weights)
+        return replace(grant, weights=self.shared[type(grant)][1])
+
+
+def received(call: Any) -> Grant | None:
+    """The grant that a call of `StorageActor.exchange` gives, with its weights fetched."""
+    grant: Any = ray.get(call)
+    if isinstance(getattr(grant, "weights", None), ray.ObjectRef):
+        grant = replace(grant, weights=ray.get(grant.weights))
+    return grant  # type: ignore[no-any-return]
 
 
 class _Waiting(ReplayClient):

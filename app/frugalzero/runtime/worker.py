@@ -19,7 +19,7 @@ from frugalzero.runtime.driver import REPLAY, STORAGE, describe_failure
 from frugalzero.runtime.heartbeat import Heartbeat
 from frugalzero.runtime.placement import Place
 from frugalzero.runtime.roles import Builder
-from frugalzero.runtime.services import Blamed, ReplayClient, connect
+from frugalzero.runtime.services import Blamed, ReplayClient, connect, received
 
 FIRST_NEEDED = ("trainer", "data")
 _LOST_PEER = re.compile("(closed|reset) by (remote )?peer|Broken pipe|ncclRemoteError")
@@ -84,7 +84,7 @@ def _work(name: Name, life: int, setup: Setup, place: Place) -> None:
     def exchange(*result: Any) -> Any:
         # A rank's first grant only builds it; its first updates may still have to compile.
         pulse.rest(warmed=result[0] is not None and (name.kind != "trainer" or steps > 1))
-        grant = ray.get(storage.exchange.remote(name, life, *result))
+        grant = received(storage.exchange.remote(name, life, *result))
         pulse.work()
         return grant
 
