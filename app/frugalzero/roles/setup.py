@@ -11,7 +11,7 @@ MOST_AT_ONCE = 32  # episodes of an evaluation
 _BYTES_IN_A_FETCH = 8_000_000
 _MOST_UPDATES_IN_A_GRANT = 20
 # A GPU idles between grants. But until its pool has filled, a fetch is as large as a streamed one.
-_FEWEST_POOLED = 5
+_FEWEST_POOLED = 5  # for each rank: a rank fetches only its part, and all call the one replay
 _FEWEST_FETCHES = 25  # in a run, or batches fetched ahead would miss much of its data
 
 
@@ -35,7 +35,7 @@ class Setup:
         """Most updates in a grant, and so batches in a fetch: small ones share a call."""
         fitting = _BYTES_IN_A_FETCH // batch_bytes(self.config, self.spec)
         if self.pool_rows and self.config.device != "cpu":
-            fitting = max(fitting, _FEWEST_POOLED)
+            fitting = max(fitting, _FEWEST_POOLED * self.config.ddp.ranks)
         fresh = fitting if self.config.offline else self.config.online_updates // _FEWEST_FETCHES
         return max(1, min(_MOST_UPDATES_IN_A_GRANT, fitting, fresh))
 
