@@ -4,6 +4,7 @@ Here Hydra is given its own keys and the swept ones. The others go straight to `
 since Hydra's grammar rejects many paths. That asks Hydra again, to compose each job's files.
 """
 
+import argparse
 import os
 import shutil
 import sys
@@ -183,6 +184,8 @@ def _run_hydra(arguments: list[str], job: Callable[[], float | None]) -> None:
 
     # Declared keys need no `+`, which would otherwise show in the names of Optuna's parameters.
     ConfigStore.instance().store("keys", nested(dict.fromkeys(KEYS)))
+    # Python 3.14's check of help texts refuses one of Hydra 1.3's.
+    argparse.ArgumentParser._check_help = lambda *_: None  # type: ignore[attr-defined, method-assign, unused-ignore]
     os.environ["HYDRA_FULL_ERROR"] = "1"  # errors come to us, not to Hydra's own report
     sys.argv = [typed[0], *arguments]
     try:
