@@ -8,7 +8,7 @@ from typing import Any
 
 import ray
 from ray._private.node import Node
-from ray.exceptions import RayError, RayTaskError
+from ray.exceptions import ActorUnavailableError, RayError, RayTaskError
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from frugalzero.roles.messages import Name
@@ -110,7 +110,11 @@ class Crew:
             except RayTaskError as error:
                 failures[name] = Failure(str(error.cause), False)
             except RayError as error:
-                failures[name] = died(name, error)
+                if isinstance(error, ActorUnavailableError) and name in self.places:
+                    # Ray does not know why yet, and would still offer a dead node for a restart.
+                    self._calls[self._actors[name].ping.remote()] = name
+                else:
+                    failures[name] = died(name, error)
         for name, (process, pipe) in list(self._children.items()):
             if pipe.poll() or not process.is_alive():
                 del self._children[name]

@@ -61,6 +61,9 @@ class WorkerActor:
         """Ray first waits for `_after`, when that is the result of another call."""
         return work(assignment)
 
+    def ping(self) -> None:
+        """Ends when the work does, or fails with the reason for the actor's death."""
+
 
 def work_spawned(assignment: Assignment, address: str, namespace: str, pipe: Any) -> None:
     """A rank that is a child of the supervisor joins its Ray as a further driver."""
