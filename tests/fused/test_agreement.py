@@ -60,11 +60,11 @@ def test_without_an_edit_the_fused_objective_is_taken(seed):
     learner = Learner(config, spec, "cpu")
     learner.update(batches[0])
     assert isinstance(learner._objective, FusedObjective)
-    assert not learner.notes
+    assert learner.fused_differs_in is None
 
 
 def test_the_run_says_so_once_and_logs_a_new_metric_by_its_name(tmp_path, monkeypatch, capsys):
     monkeypatch.setattr(*EDITS["metric"])
-    train(tmp_path)
+    assert train(tmp_path)["path"] == "cpu, float32, eager"
     assert capsys.readouterr().out.count("differs from learning/objective.py in my/metric") == 1
     assert '"my/metric"' in (tmp_path / "metrics.jsonl").read_text()

@@ -24,6 +24,10 @@ from support import (
 import frugalzero
 from frugalzero.errors import Refused
 from frugalzero.report.page import write_report
+from frugalzero.roles.replay_server import ReplayServer
+from frugalzero.roles.storage import Storage
+from frugalzero.runtime import single
+from frugalzero.runtime.driver import RoleLost
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning:minari")
 OFFLINE = {"data__total_transitions": 0, "train__training_steps": 12}
@@ -84,6 +88,7 @@ def test_an_offline_run_needs_no_environment_until_it_evaluates(tmp_path, capsys
 def test_an_offline_run_that_is_resumed_equals_an_unbroken_one(tmp_path):
     log("Acrobot-v1")
     settings = OFFLINE | {"data__dataset": "logs-v0", "train__eval_interval": 6}
+    settings["optimizer__lr_decay_type"] = "none"  # a cosine spans the budget, which changes here
     train(tmp_path / "whole", **settings)
     train(tmp_path / "parts", **settings | {"train__training_steps": 6})
     resume(tmp_path / "parts", train__training_steps=12)
@@ -188,3 +193,16 @@ def test_a_run_that_serves_as_a_dataset_is_only_read(tmp_path):
     before = contents(first)
     assert train(tmp_path / "second", data__dataset=first, **OFFLINE)["logged_transitions"] > 0
     assert contents(first) == before
+
+
+def test_a_restart_before_the_first_checkpoint_fills_the_replay_again(tmp_path, monkeypatch):
+    def lost_at_first(setup, driver, run=single.run):
+        if not driver.restarts:
+            Storage(setup, ReplayServer(setup))
+            raise RoleLost("replay died.")
+        run(setup, driver)
+
+    log()
+    monkeypatch.setattr(single, "run", lost_at_first)
+    assert len(train(tmp_path / "run", data__dataset="logs-v0", **OFFLINE)["restarts"]) == 1
+    assert len(saved(tmp_path / "run", "replay")["reward"]) == 30

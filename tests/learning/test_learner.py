@@ -36,14 +36,14 @@ def test_reward_value_and_policy_losses_fall_on_a_fixed_batch(family):
 
 
 @every_family
-@pytest.mark.parametrize("spoilt", ["reward", "frames"])
-def test_an_update_that_is_not_finite_changes_nothing(family, spoilt):
+@pytest.mark.parametrize("field", ["reward", "frames"])
+def test_an_update_that_is_not_finite_changes_nothing(family, field):
     config, spec, (good, bad, *_) = workload(family, **{"train.reanalyze_update_interval": 9})
     learner = Learner(config, spec, "cpu")
     learner.update(good)
     before = learner.state()
-    nan = map_arrays(lambda x: np.full(x.shape, np.nan, np.float32), getattr(bad, spoilt))
-    step = learner.update(bad._replace(**{spoilt: nan}))
+    nan = map_arrays(lambda x: np.full(x.shape, np.nan, np.float32), getattr(bad, field))
+    step = learner.update(bad._replace(**{field: nan}))
     changed = {name for name, x in learner.state().items() if not np.array_equal(x, before[name])}
     assert {name for name in changed if "num_batches_tracked" not in name} == {"updates"}
     assert step.errors.isnan().all()

@@ -11,13 +11,13 @@ PLAIN = {"train.entropy_coeff": 0.0, "optimizer.type": "SGD", "optimizer.lr": 0.
 def played(tmp_path_factory):
     folder = tmp_path_factory.mktemp("ranks")
     config, spec, batches = workload("state")
-    spoilt = batches[1].reward.copy()
-    spoilt[-1] = np.nan  # in the second rank's half
+    reward = batches[1].reward.copy()
+    reward[-1] = np.nan  # in the second rank's half
     jobs = {
         "plain": workload("compact", **PLAIN),
         "whole": (config, spec, batches),
         "early": (config, spec, batches[:3]),
-        "spoilt": (config, spec, [batches[0], batches[1]._replace(reward=spoilt)]),
+        "not_finite": (config, spec, [batches[0], batches[1]._replace(reward=reward)]),
     }
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("GLOO_SOCKET_IFNAME", "lo")
@@ -45,8 +45,8 @@ def test_new_ranks_go_on_bit_for_bit(played):
         assert same(late[1], whole[1])
 
 
-def test_all_ranks_skip_an_update_that_one_of_them_spoilt(played):
-    (losses, first), (_, second) = played["spoilt"]
+def test_all_ranks_skip_an_update_that_is_not_finite_on_one_of_them(played):
+    (losses, first), (_, second) = played["not_finite"]
     assert np.isnan(losses[1]).all()
     assert same(first, second)
     assert all(np.isfinite(array).all() for array in first.values())

@@ -40,10 +40,8 @@ def _grouped(episodes: Iterable[Episode]) -> Iterator[list[Episode]]:
 
 
 def shipments(pieces: Iterable[Path], config: Config, spec: Spec) -> Iterator[Shipment]:
-    """Each piece is deleted once read."""
     for piece in pieces:
         each = [_shipment(episode, config, spec) for episode in pickle.loads(piece.read_bytes())]
-        piece.unlink()
         yield map_arrays(lambda *arrays: np.concatenate(arrays), *each)
 
 

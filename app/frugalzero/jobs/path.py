@@ -56,10 +56,10 @@ def choose_path(
     return replace(setup, pool_rows=sizing.pool_rows(setup, free=0))
 
 
-def describe_path(setup: Setup) -> str:
+def describe_path(setup: Setup, stepped_aside: bool = False) -> str:
     config = setup.config
     parts = [config.device, config.train.precision]
-    if speed.fuses_updates(config, setup.spec):
+    if speed.fuses_updates(config, setup.spec) and not stepped_aside:
         parts.append("fused")
     elif config.train.compile:
         captured = config.device != "cpu" and config.ddp.ranks == 1

@@ -210,5 +210,5 @@ class _Run:
             },
             "versions": hardware.versions(),
             "hardware": hardware.describe(self.setup.config.device, self.gpus),
-            "path": describe_path(self.setup),
+            "path": describe_path(self.setup, self.status.stepped_aside),
         }

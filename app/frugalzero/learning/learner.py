@@ -58,7 +58,7 @@ class Learner:
         self._calibrated = False
         self._running = [b for name, b in self.network.named_buffers() if ".running_" in name]
         self.metric_names: tuple[str, ...] = ()  # known from the first update on
-        self.notes: list[str] = []  # for the user
+        self.fused_differs_in: str | None = None  # so that the plain objective was taken
         self._plain = objective = Objective(
             self.network,
             self.target,
@@ -104,11 +104,7 @@ class Learner:
         if self.rank is not None:
             distributed.all_reduce(differing := torch.tensor(int(found is not None)))
             found = found or ("another rank's batch" if differing else None)
-        if found:
-            self.notes.append(
-                f"The fused update differs from learning/objective.py in {found}, so this run "
-                "takes that slower, plain one."
-            )
+        self.fused_differs_in = found
         return not found
 
     def start_from(self, weights: Weights) -> None:

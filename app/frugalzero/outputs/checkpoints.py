@@ -6,6 +6,7 @@ checkpoints/
     frames/*.safetensors      observations, shared by all checkpoints that name them
 """
 
+import errno
 import hashlib
 import json
 import os
@@ -19,11 +20,11 @@ from typing import Any
 
 import numpy as np
 import safetensors.numpy
-from safetensors import safe_open
+from safetensors import SafetensorError, safe_open
 
 from frugalzero.errors import Refused
 from frugalzero.outputs.agent_file import FORMAT
-from frugalzero.outputs.folder import write_whole
+from frugalzero.outputs.folder import replacing, write_whole
 from frugalzero.settings.schema import Config, flatten
 from frugalzero.spec import Array
 
@@ -31,7 +32,8 @@ KEPT = 2
 _MANIFEST, _FRAMES = "manifest.json", "../frames/"
 # Whatever has another name is someone else's, and is left alone.
 _NUMBERED = re.compile(r"(\d{6,7})(\.partial|\.damaged)?", re.ASCII)
-_FRAME_FILE = re.compile(r"\.?\d{9,}-\d{6,7}\.safetensors(\.partial)?", re.ASCII)
+# The second kind is what safetensors leaves when it is killed.
+_FRAME_FILE = re.compile(r"\.?\d{9,}-\d{6,7}\.safetensors(\.partial)?|\.tmp\w{6}", re.ASCII)
 
 
 def nest(label: str, arrays: dict[str, Array]) -> dict[str, Array]:
@@ -46,9 +48,20 @@ def unnest(label: str, arrays: dict[str, Array]) -> dict[str, Array]:
 def write_arrays(path: Path, arrays: dict[str, Array], facts: Any = None) -> str:
     """Write arrays, and facts as JSON beside them. Returns the checksum."""
     contiguous = {name: np.asarray(array, order="C") for name, array in arrays.items()}
-    content = safetensors.numpy.save(contiguous, {"facts": json.dumps(facts)})
-    write_whole(path, content)
-    return hashlib.sha256(content).hexdigest()
+    with replacing(path) as partial:
+        partial.touch()
+        mode = partial.stat().st_mode
+        try:  # straight from the arrays, since a replay's bytes would double its memory
+            safetensors.numpy.save_file(contiguous, partial, {"facts": json.dumps(facts)})
+        except SafetensorError as error:
+            raise OSError(errno.EIO, str(error)) from None
+        partial.chmod(mode)  # safetensors makes its files private
+    return _file_checksum(path)
+
+
+def _file_checksum(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def read_facts(path: Path) -> Any:
@@ -164,9 +177,8 @@ def _damage(checkpoint: Path) -> str | None:
     name = _MANIFEST
     try:
         for name, checksum in manifest(checkpoint)["files"].items():
-            with (checkpoint / name).open("rb") as file:
-                if hashlib.file_digest(file, "sha256").hexdigest() != checksum:
-                    return f"{name}: its checksum is wrong"
+            if _file_checksum(checkpoint / name) != checksum:
+                return f"{name}: its checksum is wrong"
     except (FileNotFoundError, ValueError) as error:
         return f"{name}: {error}"
     return None

@@ -24,6 +24,7 @@ class Status:
     seconds: dict[str, float]  # so far: "training", "busy/<kind>", and the trainer's "held/<kind>"
     final_score: float | None
     cut_off: int = 0  # episodes of the final evaluation
+    stepped_aside: bool = False  # the fused update did
     finished: bool = False
     rows: list[tuple[int, dict[str, Any]]] = field(default_factory=list)  # with their line numbers
     notes: list[str] = field(default_factory=list)
@@ -35,7 +36,7 @@ class Monitor:
         self.setup, self.config = setup, setup.config
         self.ledger, self.log_state = ledger, ledger.log_state
         self.final_score: float | None = None
-        self._cut_off = 0
+        self._cut_off, self._stepped_aside = 0, False
         self._folder, self._file = folder, MetricsFile(folder / METRICS)
         self._status = self._blank()
         self._warned: set[str] = set()
@@ -58,7 +59,8 @@ class Monitor:
         frames = done.transitions * self.config.env.n_skip
         scores = (self.log_state.latest_score, best.score if best else None)
         progress = Progress(done.transitions, frames, done.updates, self.wall_seconds, *scores)
-        return Status(progress, dict(self.log_state.seconds), self.final_score, self._cut_off)
+        seconds = dict(self.log_state.seconds)
+        return Status(progress, seconds, self.final_score, self._cut_off, self._stepped_aside)
 
     def status(self) -> Status:
         told, status, self._status = self._status, self._blank(), self._blank()
@@ -100,7 +102,12 @@ class Monitor:
     def trained(self, updates: int, result: m.Trained) -> None:
         if self._since is None:
             self._since, self._last_row = time.monotonic(), self._totals()
-        self._status.notes += result.notes
+        if result.fused_differs_in and not self._stepped_aside:
+            self._stepped_aside = True
+            self._status.notes.append(
+                f"The fused update differs from learning/objective.py in {result.fused_differs_in}"
+                ", so this run takes that slower, plain one."
+            )
         for name, value in result.metrics.items():
             self._average(name, value, updates - result.skipped)
         self._average("loss/skipped", result.skipped / updates, updates)

@@ -214,6 +214,8 @@ class Storage:
         with checkpoints.writing(folder, self.config, self.setup.spaces, version) as checkpoint:
             checkpoint.files |= ledger.save(checkpoint.path, self.ledger, result.state)
             checkpoint.files |= self.replay.save(checkpoint.path.relative_to(folder))
+        for piece in self.setup.log:  # until now, a restart needed them
+            piece.unlink(missing_ok=True)
         self._write_agent(AGENT, self._agent)
         self._save_at = time.monotonic() + self.config.train.save_ckpt_seconds
         if self._ending and not self.config.eval.n_episodes:

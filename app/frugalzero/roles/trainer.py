@@ -69,12 +69,11 @@ class Trainer:
         means = zip(
             learner.metric_names, applied.mean(0).tolist() if len(applied) else (), strict=False
         )
-        notes, learner.notes = learner.notes, []
         return Trained(
             learner.network.weights() if self.leads and grant.publish else None,
             learner.target.weights() if self.leads and grant.publish_target else None,
             {name: mean for name, mean in means if math.isfinite(mean)},
             len(metrics) - len(applied),
             starved,
-            notes,
+            learner.fused_differs_in,
         )
