@@ -75,14 +75,17 @@ def pace() -> Iterator[Figure]:
     config = resolve(preset("dmc_state_cpu"), WALKER)
     usual = [*DMC, "data.total_transitions=1800"]
     usual.append(f"train.training_steps={round(800 * config.train.replay_ratio)}")
+    # The authors' targets are as old as their target weights, which are copied every 200 updates.
+    fresh = [*usual, f"reanalyze.searches_per_update={25_000 / 200}"]
     usual.append(f"reanalyze.searches_per_update={25_000 / config.reanalyze.max_age}")
     per_batch = [*DMC, "data.total_transitions=1100", "train.training_steps=100"]
     per_batch += [
         "log.log_interval=20",
         f"reanalyze.searches_per_update={6 * config.train.batch_size}",
     ]
-    rounds = [(run(*usual), run(*usual, SINGLE), run(*per_batch)) for _ in range(REPEATS)]
-    ray, single, authors = (
+    kinds = (usual, [*usual, SINGLE], per_batch, fresh)
+    rounds = [[run(*kind) for kind in kinds] for _ in range(REPEATS)]
+    ray, single, authors, alike = (
         median(r.updates_per_second for r in runs) for runs in zip(*rounds, strict=True)
     )
     yield Figure("trainer_busy", median(each[0].trainer_busy for each in rounds), ">= 0.9")
@@ -90,6 +93,7 @@ def pace() -> Iterator[Figure]:
     yield Figure(
         "table_vs_per_batch", ray / authors, ">= 5", f"{ray:.1f} and {authors:.1f} updates/s"
     )
+    yield Figure("table_vs_per_batch_as_fresh", alike / authors, "", f"{alike:.1f} updates/s")
 
 
 def memory() -> Iterator[Figure]:

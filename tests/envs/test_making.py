@@ -111,6 +111,16 @@ print(frame.shape, frame.std() > 10)
     assert (result.stderr, result.stdout) == ("", "(240, 320, 3) 50.0\n(3, 48, 64) True\n")
 
 
+def test_gymnasiums_mujoco_tasks_render_without_a_display(settings):
+    result = run_fresh(f"""
+film = EnvGroup({settings(game="Hopper-v5")!r}, 1, training=False, render=1)
+film.reset(0, 0)
+print(film.render(0).std() > 10)
+film.close()
+""")
+    assert (result.stderr, result.stdout) == ("", "True\n")
+
+
 def test_without_opengl_dmc_states_play_and_pixels_name_the_package(settings):
     code = f"""
 film = EnvGroup({settings(**DMC)!r}, 1, training=False, render=1)

@@ -176,11 +176,14 @@ def test_offline_only_the_logged_action_gains_and_by_as_much_as_the_search_likes
     assert spec.discrete or np.array_equal(targets.candidates[:, 0], logged)
 
 
-def test_an_offline_agent_stays_nearer_to_its_policy():
-    def departures(**changes):
+def test_an_offline_agent_leaves_its_policy_only_for_a_large_gain():
+    def departures(largest_reward, **changes):
         planner = planner_for(CONTINUOUS, mcts__mean_candidate=True, **changes)
+        planner.network.reward_support.span(-largest_reward, largest_reward)
         plan = planner.plan(stacks(100), None, np.random.default_rng(0), explore=False)
-        return np.abs(plan.action - planner.react(stacks(100), None)).max(1).mean()
+        return np.mean(np.abs(plan.action - planner.react(stacks(100), None)).max(1) > 1e-6)
 
     offline = {"data__total_transitions": 0, "data__logged_transitions": 100}
-    assert 0 < departures(**offline) < 0.5 * departures()
+    assert departures(1, **offline) < 0.1
+    assert departures(1) > 0.5
+    assert departures(1e9, **offline) > 0.5

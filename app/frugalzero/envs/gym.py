@@ -13,7 +13,7 @@ from typing import Any
 
 import gymnasium
 
-from frugalzero.envs import names
+from frugalzero.envs import names, opengl
 from frugalzero.envs.wrappers import Env
 from frugalzero.errors import Refused
 from frugalzero.settings.schema import EnvSettings
@@ -55,6 +55,8 @@ def make_gym(settings: EnvSettings, render: bool) -> Env:
     if not isinstance(env, gymnasium.Env):
         kind = f"{type(env).__module__}.{type(env).__name__}"
         raise Refused(f"{label(settings)} gave a {kind}. {INTERFACE}")
+    if render and hasattr(env.unwrapped, "mujoco_renderer"):
+        opengl.choose()
     return env
 
 

@@ -1,4 +1,4 @@
-"""Give dm_control an OpenGL backend that works here, at the moment when one is needed."""
+"""Give MuJoCo an OpenGL backend that works here, at the moment when one is needed."""
 
 import ctypes.util
 import functools
@@ -10,8 +10,8 @@ import sys
 from frugalzero.errors import Refused
 
 _TRIAL = (
-    "from dm_control import mujoco;"
-    "physics = mujoco.Physics.from_xml_string('<mujoco/>'); physics.render(8, 8); physics.free()"
+    "import mujoco; model = mujoco.MjModel.from_xml_string('<mujoco/>');"
+    "renderer = mujoco.Renderer(model, 8, 8); renderer.render(); renderer.close()"
 )
 _ADVICE = (
     "On Debian or Ubuntu, run: apt-get install libosmesa6 (or libegl1, for a GPU), "
@@ -19,16 +19,22 @@ _ADVICE = (
 )
 
 
+def choose() -> str | None:
+    """Names the backend in MUJOCO_GL, which Gymnasium and child processes read."""
+    if backend := os.environ.get("MUJOCO_GL") or _working_backend():
+        os.environ["MUJOCO_GL"] = backend
+    return backend
+
+
 def enable() -> None:
-    """Raises `Refused`, with the package to install, where nothing can render."""
+    """For dm_control. Raises `Refused`, with the package to install, where nothing can render."""
     # dm_control chooses its backend once, when this module runs, but looks it up on each use.
     module = importlib.import_module("dm_control._render")
     if module.BACKEND in ("egl", "osmesa"):
         return
-    backend = os.environ.get("MUJOCO_GL") or _working_backend()
+    backend = choose()
     if backend is None or backend in module.constants.NO_RENDERER:
         raise Refused(f"DeepMind Control needs OpenGL to draw, and no backend works. {_ADVICE}")
-    os.environ["MUJOCO_GL"] = backend  # child processes need not search again
     importlib.reload(module)
 
 
