@@ -42,8 +42,9 @@ def test_all_parts_work_on_two_ranks_and_nodes_and_resume_there(tmp_path, launch
         run.until(run.updates)
         run.process.send_signal(signal.SIGINT)
         assert run.end() == 130, run.output
+        earlier = run.roles()["storage"]
         run = launch(folder, {"resume": folder}, environment=environment)
-        run.until(lambda: run.role("storage"))
+        run.until(lambda: run.roles().get("storage", earlier) != earlier)
         shutil.rmtree(code)  # as it is on another machine
         assert run.end() == 0, run.output
     assert summary(folder)["updates"] == rows(folder, "loss/inverse")[-1]["updates"] == 500

@@ -1,18 +1,21 @@
 """Folders that are named after settings, as in `results/${env.env}/${env.game}`."""
 
+import os
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from frugalzero.errors import Refused
 from frugalzero.outputs.folder import file_name
+from frugalzero.runtime.scratch import USERS_HOME
 from frugalzero.settings.dumping import nested
 
 
 def lasting(path: Path) -> Path:
     """The absolute path. A Ray job works in a copy that Ray deletes, so there it starts at home."""
-    in_a_copy = not path.is_absolute() and "working_dir_files" in Path.cwd().parts
-    return Path.home() / path if in_a_copy else path.absolute()
+    if path.is_absolute() or "working_dir_files" not in Path.cwd().parts:
+        return path.absolute()
+    return Path(os.environ.get(USERS_HOME) or Path.home()) / path
 
 
 def named_path(key: str, text: str, settings: Mapping[str, Any]) -> Path:
