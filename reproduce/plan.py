@@ -19,6 +19,17 @@ SEEDS = (0, 1, 2)  # seeds from 100 up are for tuning
 AGE_TASKS = ("cartpole_swingup", "walker_walk", "cheetah_run")
 AGES = {"200": ["reanalyze.max_age=200"], "preset": [], "off": ["reanalyze.max_age=null"]}
 AGE_TRANSITIONS = 10_000
+# Each task's budget. The defaults were tuned on the first four, and on no other.
+GYM_TASKS = {
+    "CartPole-v1": 10_000,
+    "LunarLander-v3": 50_000,
+    "Hopper-v5": 50_000,
+    "HalfCheetah-v5": 50_000,
+    "Acrobot-v1": 30_000,
+    "Pendulum-v1": 10_000,
+    "Taxi-v4": 30_000,
+    "Walker2d-v5": 50_000,
+}
 ATARI = (("Pong", 0), ("Breakout", 0), ("Boxing", 0), ("Pong", 1))
 
 
@@ -31,6 +42,10 @@ class Job(NamedTuple):
     @property
     def name(self) -> str:
         return f"{self.study}/{self.game}-{self.seed}"
+
+
+def gym(game: str, seed: int) -> Job:
+    return Job("gym", game, seed, (f"data.total_transitions={GYM_TASKS[game]}",))
 
 
 def control(game: str, seed: int) -> Job:
@@ -100,6 +115,7 @@ FITS = {
     )
 }
 JOBS = (
+    *(gym(game, seed) for seed in SEEDS for game in GYM_TASKS),
     *(control(game, seed) for seed in SEEDS for game in CONTROL_TASKS),
     *(aged(game, age) for game in AGE_TASKS for age in AGES),
     *(atari(game, seed) for game, seed in ATARI),

@@ -10,22 +10,26 @@ env:
   max_episode_steps: 3000
 rl:
   discount: 0.995
+  unroll_steps: 5
   td_steps: 8
+  imagined_weight: 0
 data:
   total_transitions: 100000
 reanalyze:
   max_age: 1500
 optimizer:
   lr: 1e-3
-  lr_decay_type: cosine
   weight_decay: 0.1
+priority:
+  use_priority: true
 train:
-  replay_ratio: 0.75
+  batch_size: 64
+  value_loss_coeff: 0.5
+  policy_gradient_scale: 1
   consistency_coeff: 2
   eval_n_episode: 4
   self_play_update_interval: 100
 mcts:
-  num_simulations: 16
   num_top_actions: 6
 model:
   decoder: true

@@ -5,12 +5,23 @@ data:
   total_transitions: 10000
 reanalyze:
   max_age: 300
-# Long TD targets alone keep valuing the replay's old, poor actions, and some seeds then settle for
-# a cart that drifts off. The imagined step and the search value know the present policy.
+# Lighter than the defaults, and tuned for the time to a perfect score.
 rl:
+  unroll_steps: 5
+  td_steps: 20
   imagined_weight: 0.5
+optimizer:
+  lr_decay_type: none
+priority:
+  use_priority: true
+mcts:
+  num_simulations: 8
 train:
   value_target: max
+  batch_size: 64
+  value_loss_coeff: 0.5
+  policy_gradient_scale: 1
+  consistency_coeff: 2
   eval_interval: 250
   # Scores swing, and fewer episodes let a lucky snapshot end the run.
   eval_n_episode: 32

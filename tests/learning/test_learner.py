@@ -73,13 +73,21 @@ def test_values_get_the_right_sign_and_size_whatever_the_rewards(reward):
     assert metrics["targets/clamped_value"] == 0
 
 
-def test_the_reward_scale_is_chosen_once_at_the_first_reward():
-    learner, statistics, scales = Learner(configure(), DISCRETE, "cpu"), Statistics.empty(2), []
-    for reward in (0, 4, 1000):
+def scales_after(rewards, **changes):
+    learner, statistics = Learner(configure(**changes), DISCRETE, "cpu"), Statistics.empty(2)
+    for reward in rewards:
         statistics = statistics.including(counted([reward]))
         learner.adapt(statistics)
-        scales.append(learner.target.reward_scale.item())
-    assert scales == [1, 0.25, 0.25]
+        assert learner.target.reward_scale == learner.network.reward_scale
+        yield learner.target.reward_scale.item()
+
+
+def test_the_reward_scale_follows_rewards_that_grow_and_not_those_that_shrink():
+    assert list(scales_after([0, 1, 7, 1])) == pytest.approx([1, 1, 0.2, 0.2])
+
+
+def test_the_released_reward_scale_is_chosen_once_at_the_first_reward():
+    assert list(scales_after([0, 4, 1000], model__reward_scale=None)) == [1, 0.25, 0.25]
 
 
 def test_latents_that_are_all_alike_earn_no_consistency():

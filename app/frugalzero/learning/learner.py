@@ -114,15 +114,19 @@ class Learner:
 
     def adapt(self, statistics: Statistics) -> None:
         """Follow the data's scales. Weights that came from another run keep their own."""
-        if self.config.train.load_model_path is None:
+        if own := self.config.train.load_model_path is None:
             std = np.sqrt(statistics.variance)
             std[std <= 1e-6 * np.abs(statistics.mean)] = 1  # a feature that has not varied
             for network in self._copies if self.updates == 0 else [self.network]:
                 network.set_scales(statistics.mean, std)
-        if statistics.rewarded and not self._calibrated:
+        running = own and self.config.model.reward_scale == "running"
+        if statistics.rewarded and (running or not self._calibrated):
+            typical = statistics.typical_reward
+            if self._calibrated:  # the early rewards stay in the replay, and must still fit
+                typical = max(typical, 1 / float(self.network.reward_scale))
             self._calibrated = True
             for network in self._copies:
-                network.calibrate(statistics.typical_reward, statistics.largest_reward)
+                network.calibrate(typical, statistics.largest_reward)
                 network.calibrated.fill_(True)
 
     def update(self, batch: Batch) -> Step:

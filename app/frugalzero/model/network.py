@@ -36,7 +36,7 @@ class Network(nn.Module):
     vector_std: Tensor
     grid_scales: Tensor  # [2, cells] mean and spread; only with grids
     reward_scale: Tensor  # rewards and values inside the network are multiplied by it
-    calibrated: Tensor  # whether the scale and the ranges have been chosen for good
+    calibrated: Tensor  # whether the scale and the ranges have been chosen from rewards
 
     def __init__(self, config: Config, spec: Spec) -> None:
         super().__init__()
@@ -76,7 +76,8 @@ class Network(nn.Module):
         The ranges are generous, since an agent earns more as it learns.
         """
         settings = self.settings
-        scale = settings.reward_scale or 1 / typical
+        given_scale = settings.reward_scale
+        scale = 1 / typical if given_scale is None or given_scale == "running" else given_scale
         summed = settings.lstm_horizon_len if settings.value_prefix else 1
         horizon = 1 / max(1 - self.gamma, 1e-3)
         reward_reach = max(10 * typical, 2 * largest) * summed

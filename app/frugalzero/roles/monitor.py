@@ -167,7 +167,7 @@ class Monitor:
                 self._warn(
                     name,
                     f"{share:.0%} of the {name} targets lie outside model.{name}_support.range "
-                    f"({list(given) if given else 'chosen from the first rewards'}) and are "
+                    f"({list(given) if given else 'chosen from the rewards'}) and are "
                     "clamped. A run with a wider range will learn better.",
                 )
 

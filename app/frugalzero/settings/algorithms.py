@@ -7,6 +7,9 @@ from frugalzero.settings.given import overlay
 _PUCT = {
     "mcts.algorithm": "puct",
     "mcts.num_simulations": 50,
+    "mcts.inner_spread": 1.0,
+    "mcts.mirrored": False,
+    "mcts.mean_candidate": False,
     "rl.imagined_weight": 0.0,
     "model.decoder": False,
 }

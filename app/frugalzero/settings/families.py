@@ -11,13 +11,22 @@ class Family:
     defaults: dict[str, Any]
 
 
+# Without what our own recipe adds to the search and the loss.
+_PLAIN = {
+    "train.value_loss_coeff": 0.5,
+    "train.policy_gradient_scale": 1.0,
+    "mcts.c_scale": 0.1,
+    "mcts.mirrored": False,
+    "mcts.mean_candidate": False,
+}
 # The authors' released settings.
-_PAPER = {
+_PAPER = _PLAIN | {
     "rl.discount": 0.997,
     "rl.unroll_steps": 5,
     "rl.td_steps": 5,
     "rl.imagined_weight": 0.0,
     "optimizer.lr_warm_up": 0.01,
+    "optimizer.lr_decay_type": "none",
     "train.batch_size": 256,
     "train.replay_ratio": 1.0,
     "train.offline_ratio": 0.2,
@@ -28,11 +37,14 @@ _PAPER = {
     "train.policy_target": "paper",
     "train.consistency_coeff": 2.0,
     "train.centre_consistency": False,
+    "priority.use_priority": True,
     "priority.priority_prob_alpha": 1.0,
     "data.total_transitions": 100_000,
     "data.trajectory_size": 100,
     "mcts.max_reach": None,
+    "mcts.inner_spread": 1.0,
     "reanalyze.max_age": 200,
+    "model.min_std": 0.1,
     "model.projector": True,
     "model.value_prefix": False,
     "model.lstm_hidden_size": 512,
@@ -87,15 +99,15 @@ _STATE = {
 _DMC_PIXELS = {"rl.discount": 0.99, "data.total_transitions": 200_000, "train.offline_ratio": 0.1}
 
 # What `compact_agent` takes in a run that collects nothing. docs/logs-to-onnx.md gives the reasons.
-OFFLINE = {
+OFFLINE = _PLAIN | {
     "rl.discount": 0.995,
     "rl.td_steps": 40,
     "rl.imagined_weight": 0.0,
-    "optimizer.lr_decay_type": "cosine",
-    "priority.use_priority": False,
+    "train.batch_size": 64,
     "train.policy_loss_coeff": 3.0,
     "train.consistency_coeff": 0.5,
-    "mcts.inner_spread": 0.0,
+    "mcts.num_simulations": 16,
+    "mcts.max_reach": 1.0,
     "reanalyze.max_age": 2000,
     "model.min_std": 0.05,
 }

@@ -16,6 +16,7 @@ from frugalzero.spec import Spec
 HARDWARE_KEYS = ("device", "threads", "train.precision", "train.compile")
 ENDLESS_EPISODE_CAP = 27_000  # Atari's, which is half an hour of play
 _PRODUCTS_FOR_A_GPU = 500_000_000  # below it, a core's update takes about as long as a GPU's search
+_UPDATES_FOR_AN_EVALUATED_STEP = 6  # keeps evaluation under a tenth of the time
 _FRAME_SKIPS = {"Gym": 1, "DMC": 2, "Atari": 4}
 
 
@@ -67,16 +68,16 @@ def resolve(
         transformed = values["agent_name"] == "atari_agent" if is_familys else atari
         _fill(values, {f"{support}.transformed": transformed})
     warm_up = family.warm_up
-    if values["env.env"] != "Gym":
+    if values["env.env"] != "Gym" or not spec.discrete:
         warm_up = max(warm_up, 2000 if atari else 1000)
     experience = values["data.total_transitions"] + values["data.logged_transitions"]
     _fill(
         values,
         {
             "env.n_stack": 4 if spec.has("image") else 1,
-            "rl.unroll_steps": 5 if spec.discrete else 3,
-            "rl.td_steps": 20 if spec.discrete else 3,
-            "rl.imagined_weight": 0.0 if spec.discrete else 0.5,
+            "rl.td_steps": 5 if spec.discrete else 3,
+            "rl.imagined_weight": KEYS["rl.imagined_weight"].default,
+            "mcts.c_scale": 0.1 if spec.discrete else 0.4,
             "train.start_transitions": min(warm_up, experience // 2),
             "model.value_prefix": spec.has("image") and not values["network.factory"],
             "eval.max_episode_steps": episode_limit
@@ -84,9 +85,10 @@ def resolve(
             or ENDLESS_EPISODE_CAP,
         },
     )
+    _fill(values, {"rl.unroll_steps": 5 if values["model.value_prefix"] else 3})
     _fill_search(values, spec)
     _fill_hardware(values, spec, gpus)
-    _fill(values, {"train.eval_interval": max(100, assemble(Config, values).total_updates // 10)})
+    _fill(values, {"train.eval_interval": _eval_interval(assemble(Config, values), episode_limit)})
     config = assemble(Config, values)
     check(config, spec, gpus)
     return config
@@ -96,6 +98,14 @@ def _fill(values: dict[str, Any], choices: Mapping[str, Any]) -> None:
     values.update({name: choice for name, choice in choices.items() if values[name] == AUTO})
 
 
+def _eval_interval(config: Config, episode_limit: int | None) -> int:
+    interval = config.total_updates // 10
+    if config.env.env == "Gym" and config.train.stop_score is None and episode_limit:
+        sparing = _UPDATES_FOR_AN_EVALUATED_STEP * episode_limit
+        interval = max(interval, min(sparing, config.total_updates // 3))
+    return max(100, interval)
+
+
 def _fill_search(values: dict[str, Any], spec: Spec) -> None:
     paper = values["agent_name"] != "compact_agent"
     if spec.discrete:
@@ -103,21 +113,23 @@ def _fill_search(values: dict[str, Any], spec: Spec) -> None:
             top, simulations = (2, 4) if spec.action_size < 4 else (4, 16)
             top = 8 if spec.action_size >= 16 else top
         else:
-            top, simulations = (4, 8) if spec.action_size < 8 else (8, 16)
+            top, simulations = 4 if spec.action_size < 8 else 8, 16
         _fill(values, {"mcts.num_top_actions": top, "mcts.num_simulations": simulations})
 
     # The candidates of a continuous search: what was given decides the rest.
     names = ("mcts.num_sampled_actions", "model.policy_action_num", "model.random_action_num")
     sampled, near, wide = (values[name] for name in names)
-    usual_near, usual_wide = (4, 12) if paper else (2, 6)
+    offline = values["data.total_transitions"] == 0
+    usual_near, usual_wide = (4, 12) if paper else (2, 6) if offline else (8, 8)
     if sampled == AUTO:
         sampled = (usual_near if near == AUTO else near) + (usual_wide if wide == AUTO else wide)
         if AUTO in (near, wide) and values["mcts.num_top_actions"] != AUTO:
             sampled = max(sampled, values["mcts.num_top_actions"])
     if near == AUTO:
-        near = max(1, sampled // 4 if wide == AUTO else sampled - wide)
+        share = sampled * usual_near // (usual_near + usual_wide)
+        near = max(1, share if wide == AUTO else sampled - wide)
     _fill(values, dict(zip(names, (sampled, near, max(0, sampled - near)), strict=True)))
-    _fill(values, {"mcts.num_top_actions": sampled, "mcts.num_simulations": 16})
+    _fill(values, {"mcts.num_top_actions": sampled, "mcts.num_simulations": 16 if paper else 32})
 
 
 def _fill_hardware(values: dict[str, Any], spec: Spec, gpus: Callable[[], Gpus]) -> None:

@@ -87,16 +87,16 @@ class EnvSettings:
 class RlSettings:
     discount: float = key(0.99, "Discount per frame.", above=0, at_most=1)
     unroll_steps: int = count(
-        AUTO, "Model steps trained. `auto`: 5 discrete, 3 continuous.", at_most=MOST_STEPS
+        AUTO, "Model steps trained. `auto`: 3, or 5 with a value prefix.", at_most=MOST_STEPS
     )
     td_steps: int = count(
-        AUTO, "Rewards in a TD target. `auto`: 20 discrete, 3 continuous.", at_most=1_000_000
+        AUTO, "Rewards in a TD target. `auto`: 5 discrete, 3 continuous.", at_most=1_000_000
     )
     auto_td_steps: int = count(30_000, "`sarsa` drops a TD step per this many transitions of age.")
     imagined_weight: float = key(
-        AUTO,
-        "Share of the TD target taken from one imagined step under the policy. "
-        "`auto`: 0 discrete, 0.5 continuous.",
+        0.3,
+        "Share of the TD target taken from one imagined step under the policy; `auto` is 0.3.",
+        auto=True,
         at_least=0,
         at_most=1,
     )
@@ -108,7 +108,7 @@ class OptimizerSettings:
     lr: float = key(2e-3, "Peak learning rate.", above=0, at_most=LARGEST)
     lr_warm_up: float = key(0.0, "Share of the updates spent rising to it.", at_least=0, at_most=1)
     lr_decay_type: Literal["none", "cosine"] = key(
-        "none", "`none` steps down by `lr_decay_rate`; `cosine` falls to 0 at the end of the run."
+        "cosine", "`none` steps down by `lr_decay_rate`; `cosine` falls to 0 at the end of the run."
     )
     lr_decay_rate: float = key(0.1, "Factor of each step down.", above=0, at_most=1)
     lr_decay_steps: int = count(300_000, "Updates between steps down.")
@@ -118,7 +118,7 @@ class OptimizerSettings:
 
 @dataclass(frozen=True)
 class PrioritySettings:
-    use_priority: bool = key(True, "Sample by value error, or else uniformly.")
+    use_priority: bool = key(False, "Sample by value error, or else uniformly.")
     priority_prob_alpha: float = amount(0.5, "Exponent of the priorities.", at_most=5)
     priority_prob_beta: float = key(
         1.0, "Exponent of the importance weights; rises to 1 over the run.", at_least=0, at_most=1
@@ -129,7 +129,7 @@ class PrioritySettings:
 @dataclass(frozen=True)
 class TrainSettings:
     load_model_path: str | None = key(None, "Agent file or run folder whose weights start the run.")
-    batch_size: int = count(64, "Start positions in an update, over all ranks.", at_most=1_000_000)
+    batch_size: int = count(96, "Start positions in an update, over all ranks.", at_most=1_000_000)
     training_steps: int | None = amount(None, "Updates during collection; null: by the ratio.")
     replay_ratio: float = amount(0.75, "Updates per transition.", at_most=10_000)
     offline_training_steps: int | None = amount(
@@ -146,7 +146,9 @@ class TrainSettings:
         10, "Episodes in each periodic evaluation; 0: there are none.", at_most=1_000_000
     )
     eval_interval: int = count(
-        AUTO, "Updates between evaluations. `auto`: a tenth of the run, at least 100."
+        AUTO,
+        "Updates between evaluations. `auto`: a tenth of the run, at least 100; up to a third "
+        "where a Gym task's episodes are long.",
     )
     self_play_update_interval: int = count(60, "Updates between new weights for data workers.")
     reanalyze_update_interval: int = count(20, "Updates between copies to the target weights.")
@@ -156,13 +158,13 @@ class TrainSettings:
     mini_batch_size: int = count(256, "Roots in a reanalysis call.")
     reward_loss_coeff: float = amount(1.0, "Weight of the reward loss.", at_most=LARGEST)
     value_loss_coeff: float = amount(
-        0.5, "Weight of the value loss (half the cross-entropy).", at_most=LARGEST
+        1.0, "Weight of the value loss (half the cross-entropy).", at_most=LARGEST
     )
     policy_loss_coeff: float = amount(1.0, "Weight of the policy loss.", at_most=LARGEST)
     policy_gradient_scale: float = amount(
-        1.0, "Scales the gradient that the policy sends into the latents.", at_most=LARGEST
+        0.1, "Scales the gradient that the policy sends into the latents.", at_most=LARGEST
     )
-    consistency_coeff: float = amount(2.0, "Weight of the consistency loss.", at_most=LARGEST)
+    consistency_coeff: float = amount(5.0, "Weight of the consistency loss.", at_most=LARGEST)
     centre_consistency: bool = key(True, "That loss first takes the batch's mean from both sides.")
     decoder_coeff: float = amount(
         10.0, "Weight of the decoder's mean squared error.", at_most=LARGEST
@@ -232,25 +234,29 @@ class MctsSettings:
         3.0, "Widens the exploring candidates' spread.", above=0, at_most=LARGEST
     )
     max_reach: float | None = key(
-        1.0,
+        2.0,
         "Before the tanh, caps each candidate's spread and an exploring one's mean; null: no cap.",
         above=0,
         at_most=LARGEST,
     )
-    mean_candidate: bool = key(False, "In evaluation, one candidate is the policy's mean.")
+    mean_candidate: bool = key(True, "In evaluation, one candidate is the policy's mean.")
     eval_factor: int = count(
         1, "In evaluation, multiplies the simulations and the candidates.", at_most=10_000
     )
     mirrored: bool = key(
-        False, "In training, continuous candidates come in pairs with opposite noise."
+        True, "In training, continuous candidates come in pairs with opposite noise."
     )
     inner_spread: float = amount(
-        1.0,
+        0.0,
         "Scales the spread of continuous actions below the root; 0: the policy's mean alone.",
         at_most=LARGEST,
     )
     c_visit: float = amount(50.0, "Offset of the visit count in the scale of Q.", at_most=LARGEST)
-    c_scale: float = amount(0.1, "Scale of Q against the logits.", at_most=LARGEST)
+    c_scale: float = amount(
+        AUTO,
+        "Scale of Q against the logits. `auto`: 0.1 discrete, 0.4 continuous.",
+        at_most=LARGEST,
+    )
     value_minmax_delta: float = key(0.01, "Least range over which Q is normalised.", above=0)
     c_init: float = amount(1.25, "pUCT: weight of the prior against Q.", at_most=LARGEST)
     c_base: float = key(19652.0, "pUCT: visits over which that weight grows.", above=0)
@@ -296,9 +302,10 @@ class SupportSettings:
 class ModelSettings:
     reward_support: SupportSettings
     value_support: SupportSettings
-    reward_scale: float | None = key(
-        None,
-        "Rewards are multiplied by it for learning; null: from the data.",
+    reward_scale: float | Literal["running"] | None = key(
+        "running",
+        "Rewards are multiplied by it for learning. `running`: from the data, as it grows; "
+        "null: from the first rewards alone.",
         above=0,
         at_most=LARGEST,
     )
@@ -314,7 +321,7 @@ class ModelSettings:
     periodic: bool = key(
         False, "The network also gets the sine and cosine of each number in an observed vector."
     )
-    min_std: float = key(0.1, "Floor of a continuous policy's spread.", above=0, at_most=LARGEST)
+    min_std: float = key(0.5, "Floor of a continuous policy's spread.", above=0, at_most=LARGEST)
     policy_action_num: int = count(AUTO, "Root candidates drawn from the policy.", at_most=WIDEST)
     random_action_num: int = amount(
         AUTO, "Root candidates drawn with a wider spread.", at_most=WIDEST

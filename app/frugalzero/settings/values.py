@@ -40,7 +40,7 @@ def is_null(node: Node) -> bool:
 
 
 def base_type(key: Key) -> Any:
-    """The key's type without its `| None`."""
+    """The key's type without its `| None`, or the words that it also takes."""
     return get_args(key.type)[0] if _is_optional(key) else key.type
 
 
@@ -54,7 +54,7 @@ def describe(key: Key) -> str:
         if bound is not None
     ]:
         words += f" ({', '.join(limits)})"
-    return words + ", or null" * _is_optional(key) + ", or auto" * key.auto
+    return ", or ".join([words, *["null"] * _is_optional(key), *_words(key)])
 
 
 def shown(node: Node) -> str:
@@ -71,8 +71,8 @@ def shown(node: Node) -> str:
 def typed_value(name: str, node: Node) -> Any:
     key = KEYS[name]
     if isinstance(node, ScalarNode):
-        if key.auto and node.value.lower() == AUTO:
-            return AUTO
+        if node.value.lower() in _words(key):
+            return node.value.lower()
         if _is_optional(key) and (is_null(node) or not node.value):
             return None
         if name == "tag" and not node.value:
@@ -115,6 +115,12 @@ def _is_unquoted(node: Node) -> bool:
 
 def _is_optional(key: Key) -> bool:
     return type(None) in get_args(key.type)
+
+
+def _words(key: Key) -> list[str]:
+    """Those that stand in place of a value."""
+    others = get_args(key.type)[1:] if _is_optional(key) else ()
+    return [word for other in others for word in get_args(other)] + [AUTO] * key.auto
 
 
 def _describe_type(kind: Any) -> str:
