@@ -57,6 +57,7 @@ bench-peers: $(VENV)/.full
 	$(BIN)/python -m benchmarks lightzero
 
 reproduce: $(VENV)/.full
+	$(INSTALL) 'gymnasium[box2d]'
 	$(BIN)/python -m reproduce
 
 $(BIN)/python:

@@ -12,7 +12,7 @@ import numpy as np
 from frugalzero.outputs.folder import write_whole
 from frugalzero.report.runs import Run
 from frugalzero.spec import Array
-from reproduce.plan import JOBS, Job
+from reproduce.plan import GYM_TASKS, JOBS, Job
 
 Runs = dict[Job, Run]
 COUNTERS = ("transitions", "frames", "updates", "wall_seconds")
@@ -69,7 +69,7 @@ def scored(curves: Path) -> Runs:
 
 def read(curves: Path, job: Job) -> Run:
     frames, seconds, scores = columns(curves, job, ("frames", "wall_seconds", "score"))
-    suite = "Atari" if job.study.startswith("atari") else "DMC"
+    suite = "Atari" if job.study.startswith("atari") else "Gym" if job.game in GYM_TASKS else "DMC"
     return Run(
         name=job.name,
         settings={"env.env": suite, "env.game": job.game, "study": job.study, "tag": job.study},

@@ -9,6 +9,19 @@ from reproduce.curves import Runs
 _STYLES = ("-", "--", ":")  # by seed
 
 
+def gym(runs: Runs) -> Figure:
+    figure = Figure(figsize=(12, 5.6), layout="constrained")
+    for axes, game in zip(figure.subplots(2, 4).flat, plan.GYM_TASKS, strict=True):
+        for seed in plan.SEEDS:
+            jobs = (plan.gym(game, seed), *plan.sb3(game, seed))
+            for index, method in enumerate(("FrugalZero", "PPO", "DQN or SAC")):
+                if run := runs.get(jobs[index]):
+                    frames, scores = run.score_by_frames.T
+                    axes.plot(frames / 1000, scores, color=f"C{index}", label=method)
+        axes.set(title=game)
+    return _labelled(figure)
+
+
 def control(runs: Runs) -> Figure:
     figure = Figure(figsize=(12, 5.6), layout="constrained")
     grid = figure.subplots(2, 4, sharex=True, sharey=True)

@@ -7,6 +7,7 @@ from statistics import fmean
 
 from frugalzero.report.reference import atari_baselines
 from frugalzero.report.runs import Run
+from frugalzero.report.statistics import averages
 from reproduce import curves, figures, plan
 from reproduce.curves import Runs
 
@@ -17,6 +18,7 @@ def update(page: Path, kept: Path) -> None:
     """Rewrites what stands between `<!-- NAME -->` and `<!-- end -->`, and the figures."""
     runs = curves.scored(kept)
     tables = {
+        "gym": _gym(runs),
         "control": _control(runs),
         "max_age": _ages(runs),
         "atari": _atari(runs, [plan.atari(game, seed) for game, seed in sorted(plan.ATARI)]),
@@ -31,6 +33,7 @@ def update(page: Path, kept: Path) -> None:
         flags=re.DOTALL,
     )
     page.write_text(text, encoding="utf-8")
+    figures.gym(runs).savefig(page.with_name("gym.png"), dpi=80)
     figures.control(runs).savefig(page.with_name("control.png"), dpi=80)
     figures.atari(runs).savefig(page.with_name("atari.png"), dpi=80)
 
@@ -48,6 +51,24 @@ def _mean(scores: Iterable[float | None]) -> float | None:
 
 def _shown(score: float | None) -> str:
     return MISSING if score is None else f"{score:.0f}"
+
+
+def _gym(runs: Runs) -> list[list[str]]:
+    def seeds(jobs: Iterable[plan.Job]) -> str:
+        scores = [runs[job].final_score for job in jobs if job in runs]
+        shown = ", ".join(map(_shown, scores)) or MISSING
+        if len(scores) < len(plan.SEEDS):
+            return shown
+        mean = averages([scores])["mean"]
+        return f"{shown}; mean {mean.value:.0f} ({' to '.join(map(_shown, mean.interval))})"
+
+    rows = [["Task", "Transitions", "FrugalZero", "Minutes", "PPO", "DQN or SAC"]]
+    for game, budget in plan.GYM_TASKS.items():
+        ours = [plan.gym(game, seed) for seed in plan.SEEDS]
+        peers = zip(*(plan.sb3(game, seed) for seed in plan.SEEDS), strict=True)
+        minutes = max((runs[job].wall_seconds / 60 for job in ours if job in runs), default=None)
+        rows.append([game, f"{budget:,}", seeds(ours), _shown(minutes), *map(seeds, peers)])
+    return rows
 
 
 def _control(runs: Runs) -> list[list[str]]:

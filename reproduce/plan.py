@@ -30,6 +30,7 @@ GYM_TASKS = {
     "Taxi-v4": 30_000,
     "Walker2d-v5": 50_000,
 }
+_DISCRETE = ("CartPole-v1", "LunarLander-v3", "Acrobot-v1", "Taxi-v4")
 ATARI = (("Pong", 0), ("Breakout", 0), ("Boxing", 0), ("Pong", 1))
 
 
@@ -46,6 +47,12 @@ class Job(NamedTuple):
 
 def gym(game: str, seed: int) -> Job:
     return Job("gym", game, seed, (f"data.total_transitions={GYM_TASKS[game]}",))
+
+
+def sb3(game: str, seed: int) -> tuple[Job, Job]:
+    """PPO, and the off-policy algorithm for the task's actions."""
+    other = "dqn" if game in _DISCRETE else "sac"
+    return Job("sb3_ppo", game, seed, ()), Job(f"sb3_{other}", game, seed, ())
 
 
 def control(game: str, seed: int) -> Job:
@@ -116,6 +123,7 @@ FITS = {
 }
 JOBS = (
     *(gym(game, seed) for seed in SEEDS for game in GYM_TASKS),
+    *(job for seed in SEEDS for game in GYM_TASKS for job in sb3(game, seed)),
     *(control(game, seed) for seed in SEEDS for game in CONTROL_TASKS),
     *(aged(game, age) for game in AGE_TASKS for age in AGES),
     *(atari(game, seed) for game, seed in ATARI),

@@ -6,13 +6,17 @@ import sys
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from threading import Event
+from threading import Event, Lock
 
+from benchmarks import peers
+from frugalzero.settings import hardware
 from reproduce import curves
-from reproduce.plan import Job
+from reproduce.plan import GYM_TASKS, Job
 
 ROOT = Path(__file__).parents[1]
 CORES = 2
+_ZOO = ["torch==2.13.0", "rl_zoo3==2.9.2", "gymnasium[box2d,mujoco]==1.4.0", "mujoco==4.2.0"]
+_installing = Lock()
 
 
 def run_missing(jobs: Sequence[Job], runs: Path, kept: Path) -> list[Job]:
@@ -49,8 +53,19 @@ def _train(job: Job, folder: Path) -> int:
     summary = folder / "summary.json"
     if summary.exists() and json.loads(summary.read_bytes())["status"] == "finished":
         return 0
+    command = _peer(job, folder) if job.study.startswith("sb3_") else _ours(job, folder)
+    return subprocess.run(list(map(str, command)), stdout=subprocess.DEVNULL).returncode
+
+
+def _ours(job: Job, folder: Path) -> list[object]:
     settings = [f"env.game={job.game}", f"env.base_seed={job.seed}", *job.settings]
     settings += [f"save_path={folder}", "resume=auto", "wandb.mode=disabled", "device=cpu"]
     settings += ["ray.single_process=true", "eval.videos=0"]
-    command = [sys.executable, str(ROOT / "main.py"), *settings]
-    return subprocess.run(command, stdout=subprocess.DEVNULL).returncode
+    return [sys.executable, ROOT / "main.py", *settings]
+
+
+def _peer(job: Job, folder: Path) -> list[object]:
+    with _installing:
+        python = peers.python_with("sb3", _ZOO)
+    run = [job.study.removeprefix("sb3_"), job.game, job.seed, GYM_TASKS[job.game], folder]
+    return [python, peers.FOLDER / "sb3_zoo.py", *run, hardware.describe()["processor"]]

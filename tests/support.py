@@ -29,6 +29,7 @@ SMALL = {
     "train.precision": "float32",
     "data.total_transitions": 120,
     "train.batch_size": 8,
+    "priority.use_priority": True,
     "priority.priority_prob_alpha": 1.0,
     "train.replay_ratio": 0.25,
     "train.eval_n_episode": 2,

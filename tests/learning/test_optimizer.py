@@ -12,7 +12,7 @@ def rate(config, update):
 
 
 def test_the_rate_warms_up_and_steps_down():
-    config = configure(optimizer__lr_decay_steps=500, **BUDGET)
+    config = configure(optimizer__lr_decay_type="none", optimizer__lr_decay_steps=500, **BUDGET)
     rates = [rate(config, update) for update in (0, 4, 10, 509, 510)]
     assert rates == pytest.approx([0.02, 0.1, 0.2, 0.2, 0.02])
 

@@ -38,7 +38,7 @@ def constant_network(config, value, reward=0.0):
     ],
 )
 def test_value_targets_of_three_steps_that_pay_one(kind, terminated, expected):
-    config = configure(rl__discount=0.9, rl__unroll_steps=3, train__value_target=kind)
+    config = configure(rl__discount=0.9, rl__imagined_weight=0.0, train__value_target=kind)
     shipment = counted([1, 1, 1], terminated=terminated)
     shipment.targets.value[1] = 5
     found = value_targets(

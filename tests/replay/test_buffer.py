@@ -37,7 +37,7 @@ def test_adding_tells_where_the_data_went_and_sampling_returns_it(make):
 
 @pytest.mark.parametrize(("terminated", "expected"), [(True, 2.71), (False, 10.0)])
 def test_only_a_truncated_episode_bootstraps(make, terminated, expected):
-    replay = make(rl__td_steps=5)
+    replay = make(rl__td_steps=5, rl__unroll_steps=5)
     replay.add(counted([1, 1, 1], terminated=terminated))
     found = window(replay, 0)
     assert found.td_return[0] + 10 * found.td_discount[0] == pytest.approx(expected)

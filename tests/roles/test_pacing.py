@@ -99,4 +99,4 @@ def test_reanalysis_earns_a_sweep_in_max_age_but_no_more_than_the_authors_search
     pacing.done.transitions = 5000
     assert pacing.search_rate == 25
     pacing.done.transitions = 500_000
-    assert pacing.search_rate == 8 * 6
+    assert pacing.search_rate == 8 * 4

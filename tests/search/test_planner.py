@@ -36,8 +36,8 @@ def test_only_exploration_widens_the_later_candidates(explore):
     config = configure(CONTINUOUS, mcts__std_magnification=0.01)
     planner, rng = make_planner(config, CONTINUOUS, "cpu"), np.random.default_rng(0)
     candidates = planner.plan(stacks(50), None, rng, explore).targets.candidates
-    assert candidates[:, :2].std() > 0.3
-    assert (candidates[:, 2:].std() < 0.05) == explore
+    assert candidates[:, :8].std() > 0.3
+    assert (candidates[:, 8:].std() < 0.05) == explore
 
 
 @pytest.mark.parametrize("spec", [DISCRETE, CONTINUOUS], ids=["discrete", "continuous"])
@@ -167,7 +167,7 @@ def test_offline_only_the_logged_action_gains_and_by_as_much_as_the_search_likes
         prior = torch.from_numpy(planner.latents.initial_inference(batch, 1)[1]).softmax(1).numpy()
     else:
         logged, chosen = rng.uniform(-0.9, 0.9, (200, 2)).astype(np.float32), np.zeros(200, int)
-        prior = np.full((200, 8), 1 / 8)
+        prior = np.full((200, 16), 1 / 16)
     targets = planner.plan(batch, None, rng, explore=True, logged=logged).targets
     gain, is_logged = targets.policy - prior, chosen[:, None] == np.arange(prior.shape[1])
     assert targets.policy.sum(1) == pytest.approx(1, abs=1e-5)

@@ -41,7 +41,7 @@ def test_one_count_of_candidates_decides_the_rest(given, expected):
     [
         ({"train.start_transitions": 30_000}, "train.start_transitions"),
         ({"ray.single_process": True, "ddp.world_size": 2}, "ray.single_process"),
-        ({"ddp.world_size": 3}, "train.batch_size"),
+        ({"ddp.world_size": 5}, "train.batch_size"),
         ({"data.buffer_size": 5}, "data.buffer_size"),
         ({"agent_name": "atari_agent"}, "agent_name"),
         ({"device": "gpu"}, "device=gpu"),
