@@ -71,11 +71,13 @@ def test_frozen_weights_stay_and_the_rest_learn_with_settings_from_a_file(tmp_pa
 
 def test_a_loss_term_is_minimised_and_logged_by_name_and_an_agent_does_not_need_it(tmp_path):
     shutil.copy(PARTS / "loss.py", tmp_path)
-    train(tmp_path / "run", **using("loss", folder=tmp_path), optimizer__lr=0.02)
+    brisk = {"optimizer__lr": 0.02, "optimizer__lr_decay_type": "none"}
+    brisk |= {"train__consistency_coeff": 2.0, "rl__unroll_steps": 5}
+    train(tmp_path / "run", **using("loss", folder=tmp_path), **brisk)
     first, *_, last = rows(tmp_path / "run", "loss/inverse")
     assert last["loss/inverse"] < 0.5 * first["loss/inverse"]
     assert last["latent/spread"] > 0
-    others = last["loss/reward"] + 0.5 * last["loss/value"] + last["loss/policy"]
+    others = last["loss/reward"] + last["loss/value"] + last["loss/policy"]
     others += 2 * last["loss/consistency"]
     assert last["loss/total"] == pytest.approx(others + last["loss/inverse"], abs=1e-4)
     (tmp_path / "loss.py").unlink()
@@ -150,7 +152,7 @@ def endless():
         ("loss", "clashing", {}, "loss/value needs a new name"),
         ("loss", "unreduced", {}, "loss/mine must be a tensor of one number"),
         ("planner", "shapeless", {}, r"policy has shape \(4,\), not \(4, 2\)"),
-        ("planner", "endless", {}, r"over mcts\.num_simulations=8"),
+        ("planner", "endless", {}, r"over mcts\.num_simulations=16"),
         ("callback", "raising", {}, "missing a required argument"),
     ],
 )

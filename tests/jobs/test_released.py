@@ -4,7 +4,6 @@ import json
 import re
 import shutil
 
-import numpy as np
 import pytest
 from support import ROOT, resume, rows, train, weights
 
@@ -21,7 +20,8 @@ def test_every_released_format_opens_and_resumes(tmp_path, fixture):
     agent = frugalzero.load_agent(folder)
     assert agent.value(expected["observation"]) == pytest.approx(expected["value"], rel=1e-4)
     if "action" in expected:
-        np.testing.assert_allclose(agent.act(expected["observation"]), expected["action"], 1e-4)
+        # Neighbouring candidates nearly tie, and a processor's rounding picks among them.
+        assert agent.act(expected["observation"]) == pytest.approx(expected["action"], abs=0.01)
     before = rows(folder, "loss/total")
     # The runs that state no budget had finished, at 24 transitions and 12 updates.
     ended = resume(folder) if "budget" in expected else resume(folder, data__total_transitions=32)
@@ -33,6 +33,17 @@ def test_a_key_that_is_younger_than_the_run_cannot_change_its_model(tmp_path):
     folder = shutil.copytree(RUNS / "format_1", tmp_path / "run")
     with pytest.raises(Refused, match=r"made with model\.decoder=False"):
         resume(folder, model__decoder=True)
+
+
+@pytest.mark.parametrize("name", ["format_1", "format_1_compact_agent_on_images"])
+def test_a_released_run_keeps_its_recipe_though_the_defaults_have_changed(tmp_path, name):
+    folder = shutil.copytree(RUNS / name, tmp_path / "run")
+    before = frugalzero.load_agent(folder).config
+    resume(folder, data__total_transitions=2 * before.data.total_transitions)
+    after = frugalzero.load_agent(folder).config
+    assert (after.mcts, after.model, after.rl) == (before.mcts, before.model, before.rl)
+    assert (after.model.reward_scale, after.mcts.mirrored) == (None, False)
+    assert after.train.policy_gradient_scale == 1
 
 
 def test_a_run_starts_from_an_agent_whose_bins_followed_the_environment(tmp_path):

@@ -109,7 +109,7 @@ def check_free(folder: Path) -> None:
 def read_stored(folder: Path, say: Callable[[str], None]) -> Stored:
     checkpoint, settings = checkpoints.latest(folder, say), {}
     if (folder / CONFIG).exists():
-        settings = read_settings(folder / CONFIG, ()).values
+        settings = stored_settings(read_settings(folder / CONFIG, ()).values)
     elif checkpoint:
         say(f"{folder / CONFIG} is missing. Using the settings in the checkpoint.")
         settings = stored_settings(checkpoints.manifest(checkpoint)["settings"])

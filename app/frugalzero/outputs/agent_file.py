@@ -17,6 +17,13 @@ from frugalzero.settings.schema import KEYS, Config, flatten
 from frugalzero.spec import GRID_SCALES, Array
 
 FORMAT = 2
+# The oldest files lack these, and their defaults have changed since.
+_BEFORE_THEY_WERE_KEYS = {
+    "train.policy_gradient_scale": 1.0,
+    "mcts.mean_candidate": False,
+    "mcts.mirrored": False,
+    "mcts.inner_spread": 1.0,
+}
 
 
 class AgentFile(NamedTuple):
@@ -90,8 +97,8 @@ def _check_whole(weights: dict[str, Array], metadata: dict[str, str]) -> None:
 
 
 def stored_settings(stored: dict[str, Any]) -> dict[str, Any]:
-    """Settings that went through JSON, in the schema's types again."""
-    return {
+    """A run's settings, in the schema's types and as they acted when it stored them."""
+    return _BEFORE_THEY_WERE_KEYS | {
         name: tuple(value) if isinstance(value, list) else value
         for name, value in stored.items()
         if name in KEYS
