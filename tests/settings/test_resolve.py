@@ -2,6 +2,7 @@ import pytest
 from support import CONTINUOUS, DISCRETE, PIXELS
 
 from frugalzero.errors import Refused
+from frugalzero.settings.loading import read_settings
 from frugalzero.settings.resolve import resolve
 from frugalzero.spec import Spec
 
@@ -74,3 +75,22 @@ def test_options_for_vectors_need_one_and_the_compact_network(name):
 )
 def test_a_familys_range_brings_its_bins_to_any_environment(given, points):
     assert resolve(given, PIXELS).model.value_support.size == points
+
+
+@pytest.mark.parametrize(
+    ("given", "episode_limit", "interval"),
+    [
+        ({}, 200, 2250),
+        ({}, 1000, 6000),
+        ({}, 27_000, 7500),
+        ({"train.stop_score": 200.0}, 1000, 2250),
+    ],
+)
+def test_long_episodes_are_evaluated_less_often(given, episode_limit, interval):
+    assert resolve(given, DISCRETE, episode_limit).train.eval_interval == interval
+
+
+@pytest.mark.parametrize(("text", "scale"), [("Running", "running"), ("null", None), ("2", 2.0)])
+def test_the_reward_scale_is_a_number_a_word_or_nothing(text, scale):
+    given = read_settings(None, [f"model.reward_scale={text}"]).values
+    assert resolve(given, DISCRETE).model.reward_scale == scale
