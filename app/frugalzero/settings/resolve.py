@@ -71,15 +71,17 @@ def resolve(
     if values["env.env"] != "Gym" or not spec.discrete:
         warm_up = max(warm_up, 2000 if atari else 1000)
     experience = values["data.total_transitions"] + values["data.logged_transitions"]
+    images = spec.has("image")  # whose encoding makes a larger batch or an imagined step dear
     _fill(
         values,
         {
-            "env.n_stack": 4 if spec.has("image") else 1,
-            "rl.td_steps": 5 if spec.discrete else 3,
-            "rl.imagined_weight": KEYS["rl.imagined_weight"].default,
+            "env.n_stack": 4 if images else 1,
+            "rl.td_steps": (20 if images else 5) if spec.discrete else 3,
+            "rl.imagined_weight": 0.0 if images and spec.discrete else 0.3,
+            "train.batch_size": 64 if images else 96,
             "mcts.c_scale": 0.1 if spec.discrete else 0.4,
             "train.start_transitions": min(warm_up, experience // 2),
-            "model.value_prefix": spec.has("image") and not values["network.factory"],
+            "model.value_prefix": images and not values["network.factory"],
             "eval.max_episode_steps": episode_limit
             or values["env.max_episode_steps"]
             or ENDLESS_EPISODE_CAP,
@@ -113,7 +115,8 @@ def _fill_search(values: dict[str, Any], spec: Spec) -> None:
             top, simulations = (2, 4) if spec.action_size < 4 else (4, 16)
             top = 8 if spec.action_size >= 16 else top
         else:
-            top, simulations = 4 if spec.action_size < 8 else 8, 16
+            top = 4 if spec.action_size < 8 else 8
+            simulations = 2 * top if spec.has("image") else 16
         _fill(values, {"mcts.num_top_actions": top, "mcts.num_simulations": simulations})
 
     # The candidates of a continuous search: what was given decides the rest.
