@@ -94,3 +94,9 @@ def test_long_episodes_are_evaluated_less_often(given, episode_limit, interval):
 def test_the_reward_scale_is_a_number_a_word_or_nothing(text, scale):
     given = read_settings(None, [f"model.reward_scale={text}"]).values
     assert resolve(given, DISCRETE).model.reward_scale == scale
+
+
+def test_images_take_lighter_defaults_beneath_what_is_given():
+    on_images, on_vectors = resolve({}, PIXELS), resolve({}, DISCRETE)
+    assert on_images.train.batch_size < on_vectors.train.batch_size
+    assert resolve({"train.batch_size": 96}, PIXELS).train.batch_size == 96

@@ -98,6 +98,16 @@ _STATE = {
 }
 _DMC_PIXELS = {"rl.discount": 0.99, "data.total_transitions": 200_000, "train.offline_ratio": 0.1}
 
+# What `compact_agent` takes with images or grids, on which its defaults learn more slowly.
+SPATIAL = _PLAIN | {
+    "optimizer.lr_decay_type": "none",
+    "priority.use_priority": True,
+    "train.batch_size": 64,
+    "train.consistency_coeff": 2.0,
+    "mcts.max_reach": 1.0,
+    "mcts.inner_spread": 1.0,
+    "model.min_std": 0.1,
+}
 # What `compact_agent` takes in a run that collects nothing. docs/logs-to-onnx.md gives the reasons.
 OFFLINE = _PLAIN | {
     "rl.discount": 0.995,
@@ -106,7 +116,6 @@ OFFLINE = _PLAIN | {
     "train.batch_size": 64,
     "train.policy_loss_coeff": 3.0,
     "train.consistency_coeff": 0.5,
-    "mcts.num_simulations": 16,
     "mcts.max_reach": 1.0,
     "reanalyze.max_age": 2000,
     "model.min_std": 0.05,

@@ -8,7 +8,7 @@ from typing import Any
 from frugalzero.errors import Refused
 from frugalzero.settings import hardware
 from frugalzero.settings.checks import check
-from frugalzero.settings.families import FAMILIES, OFFLINE
+from frugalzero.settings.families import FAMILIES, OFFLINE, SPATIAL
 from frugalzero.settings.hardware import Gpus
 from frugalzero.settings.schema import AUTO, KEYS, PARTS, Config, EnvSettings, assemble
 from frugalzero.spec import Spec
@@ -61,6 +61,11 @@ def resolve(
 ) -> Config:
     """`gpus` is called only for a run that may use one."""
     values = with_defaults(given)
+    compact = values["agent_name"] == "compact_agent"
+    spatial = any(part.kind != "vector" for part in spec.parts)
+    offline = values["data.total_transitions"] == 0
+    if compact and spatial and not offline:
+        values = with_defaults(SPATIAL | dict(given))
     atari = values["env.env"] == "Atari"
     family = FAMILIES[values["agent_name"]]
     for support in ("model.reward_support", "model.value_support"):
@@ -68,27 +73,26 @@ def resolve(
         transformed = values["agent_name"] == "atari_agent" if is_familys else atari
         _fill(values, {f"{support}.transformed": transformed})
     warm_up = family.warm_up
-    if values["env.env"] != "Gym" or not spec.discrete:
+    if values["env.env"] != "Gym" or not (spec.discrete or spatial):
         warm_up = max(warm_up, 2000 if atari else 1000)
     experience = values["data.total_transitions"] + values["data.logged_transitions"]
-    images = spec.has("image")  # whose encoding makes a larger batch or an imagined step dear
     _fill(
         values,
         {
-            "env.n_stack": 4 if images else 1,
-            "rl.td_steps": (20 if images else 5) if spec.discrete else 3,
-            "rl.imagined_weight": 0.0 if images and spec.discrete else 0.3,
-            "train.batch_size": 64 if images else 96,
+            "env.n_stack": 4 if spec.has("image") else 1,
+            "rl.td_steps": (20 if spatial else 5) if spec.discrete else 3,
+            "rl.imagined_weight": (0.0 if spec.discrete else 0.5) if spatial else 0.3,
             "mcts.c_scale": 0.1 if spec.discrete else 0.4,
             "train.start_transitions": min(warm_up, experience // 2),
-            "model.value_prefix": images and not values["network.factory"],
+            "model.value_prefix": spec.has("image") and not values["network.factory"],
             "eval.max_episode_steps": episode_limit
             or values["env.max_episode_steps"]
             or ENDLESS_EPISODE_CAP,
         },
     )
-    _fill(values, {"rl.unroll_steps": 5 if values["model.value_prefix"] else 3})
-    _fill_search(values, spec)
+    longer = spec.discrete and (spatial or values["model.value_prefix"])
+    _fill(values, {"rl.unroll_steps": 5 if longer else 3})
+    _fill_search(values, spec, light=spatial or offline)
     _fill_hardware(values, spec, gpus)
     _fill(values, {"train.eval_interval": _eval_interval(assemble(Config, values), episode_limit)})
     config = assemble(Config, values)
@@ -108,7 +112,7 @@ def _eval_interval(config: Config, episode_limit: int | None) -> int:
     return max(100, interval)
 
 
-def _fill_search(values: dict[str, Any], spec: Spec) -> None:
+def _fill_search(values: dict[str, Any], spec: Spec, light: bool) -> None:
     paper = values["agent_name"] != "compact_agent"
     if spec.discrete:
         if paper:
@@ -116,14 +120,13 @@ def _fill_search(values: dict[str, Any], spec: Spec) -> None:
             top = 8 if spec.action_size >= 16 else top
         else:
             top = 4 if spec.action_size < 8 else 8
-            simulations = 2 * top if spec.has("image") else 16
+            simulations = 2 * top if light else 16
         _fill(values, {"mcts.num_top_actions": top, "mcts.num_simulations": simulations})
 
     # The candidates of a continuous search: what was given decides the rest.
     names = ("mcts.num_sampled_actions", "model.policy_action_num", "model.random_action_num")
     sampled, near, wide = (values[name] for name in names)
-    offline = values["data.total_transitions"] == 0
-    usual_near, usual_wide = (4, 12) if paper else (2, 6) if offline else (8, 8)
+    usual_near, usual_wide = (4, 12) if paper else (2, 6) if light else (8, 8)
     if sampled == AUTO:
         sampled = (usual_near if near == AUTO else near) + (usual_wide if wide == AUTO else wide)
         if AUTO in (near, wide) and values["mcts.num_top_actions"] != AUTO:
@@ -132,7 +135,10 @@ def _fill_search(values: dict[str, Any], spec: Spec) -> None:
         share = sampled * usual_near // (usual_near + usual_wide)
         near = max(1, share if wide == AUTO else sampled - wide)
     _fill(values, dict(zip(names, (sampled, near, max(0, sampled - near)), strict=True)))
-    _fill(values, {"mcts.num_top_actions": sampled, "mcts.num_simulations": 16 if paper else 32})
+    _fill(
+        values,
+        {"mcts.num_top_actions": sampled, "mcts.num_simulations": 16 if paper or light else 32},
+    )
 
 
 def _fill_hardware(values: dict[str, Any], spec: Spec, gpus: Callable[[], Gpus]) -> None:

@@ -87,18 +87,20 @@ class EnvSettings:
 class RlSettings:
     discount: float = key(0.99, "Discount per frame.", above=0, at_most=1)
     unroll_steps: int = count(
-        AUTO, "Model steps trained. `auto`: 3, or 5 with a value prefix.", at_most=MOST_STEPS
+        AUTO,
+        "Model steps trained. `auto`: 3; 5 discrete on images and grids, or with a value prefix.",
+        at_most=MOST_STEPS,
     )
     td_steps: int = count(
         AUTO,
-        "Rewards in a TD target. `auto`: 3 continuous; 5 discrete, or 20 with images.",
+        "Rewards in a TD target. `auto`: 3 continuous; 5 discrete, or 20 on images and grids.",
         at_most=1_000_000,
     )
     auto_td_steps: int = count(30_000, "`sarsa` drops a TD step per this many transitions of age.")
     imagined_weight: float = key(
         AUTO,
-        "Share of the TD target taken from one imagined step under the policy. "
-        "`auto`: 0.3, or 0 with images and discrete actions.",
+        "Share of the TD target taken from one imagined step under the policy. `auto`: 0.3; "
+        "on images and grids, 0 discrete and 0.5 continuous.",
         at_least=0,
         at_most=1,
     )
@@ -131,11 +133,7 @@ class PrioritySettings:
 @dataclass(frozen=True)
 class TrainSettings:
     load_model_path: str | None = key(None, "Agent file or run folder whose weights start the run.")
-    batch_size: int = count(
-        AUTO,
-        "Start positions in an update, over all ranks. `auto`: 96, or 64 with images.",
-        at_most=1_000_000,
-    )
+    batch_size: int = count(96, "Start positions in an update, over all ranks.", at_most=1_000_000)
     training_steps: int | None = amount(None, "Updates during collection; null: by the ratio.")
     replay_ratio: float = amount(0.75, "Updates per transition.", at_most=10_000)
     offline_training_steps: int | None = amount(
