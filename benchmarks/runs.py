@@ -79,10 +79,8 @@ def pace() -> Iterator[Figure]:
     fresh = [*usual, f"reanalyze.searches_per_update={25_000 / 200}"]
     usual.append(f"reanalyze.searches_per_update={25_000 / config.reanalyze.max_age}")
     per_batch = [*DMC, "data.total_transitions=1100", "train.training_steps=100"]
-    per_batch += [
-        "log.log_interval=20",
-        f"reanalyze.searches_per_update={6 * config.train.batch_size}",
-    ]
+    every_state = (config.rl.unroll_steps + 1) * config.train.batch_size
+    per_batch += ["log.log_interval=20", f"reanalyze.searches_per_update={every_state}"]
     kinds = (usual, [*usual, SINGLE], per_batch, fresh)
     rounds = [[run(*kind) for kind in kinds] for _ in range(REPEATS)]
     ray, single, authors, alike = (
