@@ -1,6 +1,7 @@
 import os
 import subprocess
 import sys
+from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
@@ -109,6 +110,15 @@ frame = pixels.reset(0, 0).observation["image0"]
 print(frame.shape, frame.std() > 10)
 """)
     assert (result.stderr, result.stdout) == ("", "(240, 320, 3) 50.0\n(3, 48, 64) True\n")
+
+
+@pytest.mark.skipif(not find_spec("triton"), reason="Only CUDA builds of torch bring Triton.")
+def test_torchs_compiler_can_be_imported_after_rendering(settings):
+    result = run_fresh(f"""
+EnvGroup({settings(**DMC, image_based=True)!r}, 1, training=True).reset(0, 0)
+import triton
+""")
+    assert result.returncode == 0, result.stderr
 
 
 def test_gymnasiums_mujoco_tasks_render_without_a_display(settings):

@@ -6,6 +6,7 @@ import importlib
 import os
 import subprocess
 import sys
+from importlib.util import find_spec
 
 from frugalzero.errors import Refused
 
@@ -23,6 +24,9 @@ def choose() -> str | None:
     """Names the backend in MUJOCO_GL, which Gymnasium and child processes read."""
     if backend := os.environ.get("MUJOCO_GL") or _working_backend():
         os.environ["MUJOCO_GL"] = backend
+        # CUDA builds of torch import Triton late, and its LLVM crashes when loaded after Mesa's.
+        if backend in ("egl", "osmesa") and find_spec("triton"):
+            importlib.import_module("triton")
     return backend
 
 
