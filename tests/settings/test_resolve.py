@@ -100,3 +100,7 @@ def test_images_take_lighter_defaults_beneath_what_is_given():
     on_images, on_vectors = resolve({}, PIXELS), resolve({}, DISCRETE)
     assert on_images.train.batch_size < on_vectors.train.batch_size
     assert resolve({"train.batch_size": 96}, PIXELS).train.batch_size == 96
+
+
+def test_as_many_ranks_as_shared_the_released_batch_still_need_no_setting():
+    assert resolve({"ddp.training_size": 64}, DISCRETE).train.batch_size == 64

@@ -66,6 +66,9 @@ def resolve(
     offline = values["data.total_transitions"] == 0
     if compact and spatial and not offline:
         values = with_defaults(SPATIAL | dict(given))
+    ranks = values["ddp.world_size"] * values["ddp.training_size"]
+    if "train.batch_size" not in given and values["train.batch_size"] % ranks and 64 % ranks == 0:
+        values["train.batch_size"] = 64  # the first release's default, which so many could share
     atari = values["env.env"] == "Atari"
     family = FAMILIES[values["agent_name"]]
     for support in ("model.reward_support", "model.value_support"):
