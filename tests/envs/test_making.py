@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from frugalzero.envs import opengl
 from frugalzero.envs.making import make_env
 from frugalzero.envs.probe import probe
 
@@ -113,11 +114,13 @@ print(frame.shape, frame.std() > 10)
 
 
 @pytest.mark.skipif(not find_spec("triton"), reason="Only CUDA builds of torch bring Triton.")
-def test_torchs_compiler_can_be_imported_after_rendering(settings):
-    result = run_fresh(f"""
+@pytest.mark.parametrize("named", [False, True])
+def test_torchs_compiler_can_be_imported_after_rendering(settings, named):
+    code = f"""
 EnvGroup({settings(**DMC, image_based=True)!r}, 1, training=True).reset(0, 0)
 import triton
-""")
+"""
+    result = run_fresh(code, **{"MUJOCO_GL": opengl._working_backend()} if named else {})
     assert result.returncode == 0, result.stderr
 
 

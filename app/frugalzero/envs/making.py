@@ -27,6 +27,7 @@ FRAME_SIZE = (96, 96)  # of frames that we draw or grab, unless `obs_shape` says
 
 def make_env(settings: EnvSettings, *, training: bool, render: bool = False) -> Env:
     """One step is one transition. Rewards are unclipped, games whole and frames not stacked."""
+    opengl.guard_triton()
     shape = settings.obs_shape or ()
     size = (shape[-2], shape[-1]) if len(shape) > 1 else None  # one number is a placeholder
     gray = settings.gray_scale or (len(shape) == 3 and shape[0] == 1)

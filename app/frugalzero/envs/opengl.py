@@ -20,13 +20,20 @@ _ADVICE = (
 )
 
 
+def guard_triton() -> None:
+    """CUDA builds of torch import Triton late, and its LLVM crashes when loaded after Mesa's.
+
+    Once MUJOCO_GL names one of Mesa's backends, any import of MuJoCo loads that.
+    """
+    if os.environ.get("MUJOCO_GL") in ("egl", "osmesa") and find_spec("triton"):
+        importlib.import_module("triton")
+
+
 def choose() -> str | None:
     """Names the backend in MUJOCO_GL, which Gymnasium and child processes read."""
     if backend := os.environ.get("MUJOCO_GL") or _working_backend():
         os.environ["MUJOCO_GL"] = backend
-        # CUDA builds of torch import Triton late, and its LLVM crashes when loaded after Mesa's.
-        if backend in ("egl", "osmesa") and find_spec("triton"):
-            importlib.import_module("triton")
+        guard_triton()
     return backend
 
 
