@@ -47,7 +47,7 @@ def atari(runs: Runs) -> Figure:
                 frames / 1000, scores, _STYLES[seed], color="C0", label=f"seed {seed}"
             )
     for game, axes in panels.items():
-        random, human = atari_baselines(game)
+        random, human = atari_baselines()[game]
         axes.axhline(random, color="C7", label="random")
         axes.axhline(human, color="C1", label="human")
         axes.set(title=game, xlim=(0, 405))

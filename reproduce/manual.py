@@ -103,7 +103,7 @@ def _atari(runs: Runs, jobs: Iterable[plan.Job]) -> list[list[str]]:
     for job in jobs:
         run = runs.get(job)
         made = [f"{run.final_score:.1f}", _shown(run.wall_seconds / 60)] if run else [MISSING] * 2
-        baselines = (f"{score:g}" for score in atari_baselines(job.game))
+        baselines = (f"{score:g}" for score in atari_baselines()[job.game])
         rows.append([job.game, str(job.seed), *made, *baselines])
     return rows
 

@@ -1,6 +1,5 @@
-import pytest
 
-from frugalzero.report.groups import atari_aggregates, by_game
+from frugalzero.report.groups import by_game
 from frugalzero.report.runs import find_runs
 
 
@@ -49,24 +48,6 @@ def test_only_finished_runs_count_towards_scores(tmp_path, write_run):
     write_run("d", 1000, status=None)
     (group,) = games_in(tmp_path)[0].groups
     assert (group.final["mean"].value, group.best) == (20, 21)
-
-
-def test_atari_is_normalised_and_aggregated_across_each_games_own_settings(tmp_path, write_run):
-    write_run("a", 12.1, env={"env": "Atari", "game": "Boxing"}, mcts={"num_top_actions": 8})
-    write_run("b", 227.8, env={"env": "Atari", "game": "ALE/Alien-v5"}, mcts={"num_top_actions": 4})
-    write_run("c", 5.8 + 5 * 1713.7, env={"env": "Atari", "game": "AmidarNoFrameskip-v4"})
-    write_run("no-baseline", env={"env": "Atari", "game": "Tetris"})
-    (total,) = atari_aggregates(games_in(tmp_path))
-    assert total.games == 3
-    assert (total.final["mean"].value, total.final["median"].value) == pytest.approx((2, 1))
-
-
-def test_atari_experiments_are_aggregated_apart(tmp_path, write_run):
-    for game in ("Boxing", "Alien"):
-        for tag in "ab":
-            write_run(game + tag, env={"env": "Atari", "game": game}, tag=tag)
-    totals = atari_aggregates(games_in(tmp_path))
-    assert [(total.label, total.games) for total in totals] == [("tag=a", 2), ("tag=b", 2)]
 
 
 def test_published_scores_go_only_with_their_task_from_states(tmp_path, write_run):

@@ -27,7 +27,7 @@ def test_the_page_is_self_contained_with_its_figures_and_tables_beside_it(tmp_pa
 
     links = [link for link in re.findall(r'(?:src|href)="([^"]*)"', page) if link[0] != "#"]
     embedded = [base64.b64decode(link.removeprefix("data:image/png;base64,")) for link in links]
-    names = ("report-Atari-Boxing.png", "report-DMC-walker_walk.png")
+    names = ("report-profile.png", "report-Atari-Boxing.png", "report-DMC-walker_walk.png")
     assert embedded == [(tmp_path / name).read_bytes() for name in names]
     for text in (">failed</mark>", ">unfinished</mark>", "published by the TD-MPC2", "DQN Zoo"):
         assert text in page
@@ -35,6 +35,9 @@ def test_the_page_is_self_contained_with_its_figures_and_tables_beside_it(tmp_pa
     assert (group["runs"], group["finished"], group["final_mean"]) == ("4", "2", "-20.0")
     assert (group["final_mean_low"], group["final_mean_high"]) == ("-30.0", "-10.0")
     assert float(atari["final_mean"]) == pytest.approx(1)
+    ours, *others = table(tmp_path / "report-atari.csv")
+    assert (ours["game"], ours["score"], ours["source"]) == ("Boxing", "12.1", "")
+    assert {row["agent"] for row in others} > {"IRIS", "MuZero"}
     statuses = [run["status"] for run in table(tmp_path / "report-runs.csv")]
     assert statuses[-2:] == ["failed", "unfinished"]
 

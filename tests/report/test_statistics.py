@@ -32,3 +32,7 @@ def test_runs_are_resampled_within_their_game():
 
 def test_a_single_run_has_no_interval():
     assert averages([[7]])["mean"] == Estimate(7, None)
+
+
+def test_games_are_resampled_when_each_has_one_run():
+    assert averages([[0], [10]])["mean"] == Estimate(5, (0, 10))

@@ -1,8 +1,9 @@
-"""A game's learning curves."""
+"""A game's learning curves, and the performance profile over Atari's games."""
 
 import io
 import textwrap
 import warnings
+from collections.abc import Callable
 from itertools import cycle
 from typing import Any
 
@@ -13,6 +14,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import EngFormatter
 
+from frugalzero.report.atari import Benchmark
 from frugalzero.report.groups import Game
 from frugalzero.spec import Array
 
@@ -35,12 +37,32 @@ STYLE: Any = {
 
 
 def learning_curves(game: Game) -> bytes:
-    """As a PNG file."""
+    return _png(lambda: _draw(game))
+
+
+def performance_profile(atari: Benchmark) -> bytes:
+    return _png(lambda: _draw_profile(atari))
+
+
+def _png(draw: Callable[[], Figure]) -> bytes:
     with matplotlib.rc_context(STYLE), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")  # the page's tables show such text
         png = io.BytesIO()
-        _draw(game).savefig(png, format="png", dpi=150)
+        draw().savefig(png, format="png", dpi=150)
     return png.getvalue()
+
+
+def _draw_profile(atari: Benchmark) -> Figure:
+    figure = Figure((11.5, 4), layout="constrained")
+    axes, thresholds = figure.subplots(), np.linspace(0, 4, 401)
+    agents = atari.experiments + atari.published
+    for agent, colour in zip(agents, cycle(COLOURS)):
+        style: Any = {"lw": 1, "ls": "--"} if agent.source else {"lw": 2.2, "zorder": 3}
+        axes.step(thresholds, agent.profile(thresholds), color=colour, **style)
+    labels = [textwrap.fill(agent.label, 40, max_lines=3) for agent in agents]
+    figure.legend(list(axes.lines), labels, loc="outside right upper", frameon=False)
+    axes.set(xlabel="human-normalised score", ylabel="share of runs above it", xlim=(0, 4))
+    return figure
 
 
 def band(curves: list[Array]) -> tuple[Array, Array]:

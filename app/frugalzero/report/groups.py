@@ -7,7 +7,7 @@ from statistics import fmean
 from typing import Any, TypeVar
 
 from frugalzero.outputs.grouping import experiment
-from frugalzero.report.reference import Published, human_normalised, published_beside
+from frugalzero.report.reference import Published, published_beside
 from frugalzero.report.runs import Run
 from frugalzero.report.statistics import Estimate, averages
 from frugalzero.settings.algorithms import ALGORITHMS
@@ -48,37 +48,21 @@ class Game:
         return [run for group in self.groups for run in group.runs]
 
 
-@dataclass(frozen=True)
-class Aggregate:
-    """One experiment's human-normalised final scores over Atari games."""
-
-    label: str
-    games: int
-    runs: int
-    final: dict[str, Estimate]
-
-
 def by_game(runs: list[Run]) -> list[Game]:
     games = []
-    for (suite, name), same in sorted(_split(runs, lambda run: (run.suite, run.game)).items()):
+    for (suite, name), same in sorted(split(runs, lambda run: (run.suite, run.game)).items()):
         reference = max(map(published_beside, same), key=len)
         games.append(Game(name, suite, _groups(same, _differing(same)), reference))
     return games
 
 
-def atari_aggregates(games: list[Game]) -> list[Aggregate]:
-    runs = [run for game in games for run in game.runs if human_normalised(run) is not None]
-    runs = [run for run in runs if run.finished]
+def experiments_across(runs: list[Run]) -> list[Group]:
+    """Groups that span several games."""
     # `auto` settings follow the game, so most keys count only if they differ within one.
     keys = _differing(runs) & {"agent_name", "data.total_transitions"}
-    for same in _split(runs, lambda run: run.game).values():
+    for same in split(runs, lambda run: run.game).values():
         keys |= _differing(same)
-    aggregates = []
-    for group in _groups(runs, keys):
-        seeds = _split(group.runs, lambda run: run.game).values()
-        final = averages([_known(map(human_normalised, same)) for same in seeds])
-        aggregates.append(Aggregate(group.label, len(seeds), len(group.runs), final))
-    return aggregates
+    return _groups(runs, keys)
 
 
 def _differing(runs: list[Run]) -> set[str]:
@@ -96,17 +80,17 @@ def _groups(runs: list[Run], keys: set[str]) -> list[Group]:
     tags = ", ".join(sorted({run.tag for run in runs}))
 
     if "algorithm" in keys:  # it stands for those of its own keys that vary with it alone
-        each = _split(runs, lambda run: run.settings.get("algorithm")).values()
+        each = split(runs, lambda run: run.settings.get("algorithm")).values()
         implied = {key for own in ALGORITHMS.values() for key in own}
         keys = keys - implied.difference(*map(_differing, each))
 
     def label(run: Run) -> str:
         return ", ".join(f"{key}={run.settings.get(key, '?')}" for key in sorted(keys)) or tags
 
-    return [Group(name, same) for name, same in _split(runs, label).items()]
+    return [Group(name, same) for name, same in split(runs, label).items()]
 
 
-def _split(runs: list[Run], label: Callable[[Run], Label]) -> dict[Label, list[Run]]:
+def split(runs: list[Run], label: Callable[[Run], Label]) -> dict[Label, list[Run]]:
     parts: dict[Label, list[Run]] = {}
     for run in runs:
         parts.setdefault(label(run), []).append(run)

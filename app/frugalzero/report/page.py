@@ -11,11 +11,12 @@ import jinja2
 
 from frugalzero.errors import Refused
 from frugalzero.outputs.printing import say
-from frugalzero.report.groups import Game, atari_aggregates, by_game
-from frugalzero.report.reference import human_normalised
+from frugalzero.report.atari import benchmark
+from frugalzero.report.groups import Game, by_game
+from frugalzero.report.reference import atari_baselines, human_normalised
 from frugalzero.report.runs import Run, find_runs
 from frugalzero.report.statistics import AVERAGES
-from frugalzero.report.table import runs_csv, scores_csv
+from frugalzero.report.table import atari_csv, runs_csv, scores_csv
 
 
 def write_report(folder: Path) -> Path:
@@ -32,27 +33,29 @@ def write_report(folder: Path) -> Path:
 
 
 def write_page(folder: Path, runs: list[Run], unreadable: Sequence[str] = ()) -> Path:
-    from frugalzero.report.figures import COLOURS, learning_curves  # matplotlib is slow to import
+    from frugalzero.report import figures  # matplotlib is slow to import
 
     games = by_game(runs)
-    aggregates = atari_aggregates(games)
-    figures = [learning_curves(game) for game in games]
-    page = _template().render(
+    atari = benchmark(games)
+    files = {_figure_name(game): figures.learning_curves(game) for game in games}
+    texts = {
+        "report.csv": scores_csv(games, atari.experiments),
+        "report-runs.csv": runs_csv(games),
+    }
+    if atari.games:
+        files["report-profile.png"] = figures.performance_profile(atari)
+        texts["report-atari.csv"] = atari_csv(atari)
+    texts["report.html"] = _template().render(
         title=folder.resolve().name,
         runs=runs,
         unreadable=unreadable,
         games=games,
-        figures=[base64.b64encode(png).decode() for png in figures],
-        aggregates=aggregates,
-        colours=COLOURS,
+        figures={name: base64.b64encode(png).decode() for name, png in files.items()},
+        atari=atari,
+        baselines=atari_baselines(),
+        colours=figures.COLOURS,
         averages=AVERAGES,
     )
-    texts = {
-        "report.csv": scores_csv(games, aggregates),
-        "report-runs.csv": runs_csv(games),
-        "report.html": page,
-    }
-    files = dict(zip(map(_figure_name, games), figures, strict=True))
     files |= {name: text.encode(errors="backslashreplace") for name, text in texts.items()}
     try:
         for name, content in files.items():
@@ -74,6 +77,7 @@ def _template() -> jinja2.Template:
         "score": _score,
         "count": lambda number: "" if number is None else f"{number:,.0f}",
         "clock": lambda seconds: "" if seconds is None else timedelta(seconds=round(seconds)),
+        "figure_name": _figure_name,
         "human_normalised": human_normalised,
     }
     return environment.get_template("page.html")

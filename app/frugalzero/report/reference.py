@@ -5,6 +5,7 @@ import re
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
+from typing import NamedTuple
 
 from frugalzero.report.runs import Run
 
@@ -17,6 +18,14 @@ class Published:
     source: str
 
 
+class Baselines(NamedTuple):
+    random: float
+    human: float
+
+    def normalise(self, score: float) -> float:
+        return (score - self.random) / (self.human - self.random)
+
+
 def published_beside(run: Run) -> list[Published]:
     from_states = run.suite == "DMC" and not run.settings.get("env.image_based")
     return published(run.game) if from_states else []
@@ -24,28 +33,39 @@ def published_beside(run: Run) -> list[Published]:
 
 def published(task: str) -> list[Published]:
     """The scores for a DeepMind Control task from states, highest first."""
+    return _scores("published_scores.csv", "task", task)
+
+
+def published_atari(game: str) -> list[Published]:
+    return _scores("atari_scores.csv", "game", game)
+
+
+def _scores(table: str, column: str, name: str) -> list[Published]:
     scores = [
         Published(row["method"], int(row["frames"]), float(row["score"]), row["source"])
-        for row in _table("published_scores.csv")
-        if _bare(row["task"]) == _bare(task)
+        for row in _table(table)
+        if _bare(row[column]) == _bare(name)
     ]
     return sorted(scores, key=lambda entry: -entry.score)
 
 
 def human_normalised(run: Run) -> float | None:
-    """The final score of an Atari 100k game, where random play is 0 and a human 1."""
-    if run.suite != "Atari" or run.final_score is None or not (known := atari_baselines(run.game)):
+    """The final score of an Atari 100k game."""
+    if run.suite != "Atari" or run.final_score is None or not (name := atari_name(run.game)):
         return None
-    random, human = known
-    return (run.final_score - random) / (human - random)
+    return atari_baselines()[name].normalise(run.final_score)
 
 
-def atari_baselines(game: str) -> tuple[float, float] | None:
-    """The scores of random play and of a human."""
-    for row in _table("atari_baselines.csv"):
-        if _bare(row["game"]) == _bare(game):
-            return float(row["random"]), float(row["human"])
-    return None
+@cache
+def atari_baselines() -> dict[str, Baselines]:
+    """For the 26 games of Atari 100k."""
+    rows = _table("atari_baselines.csv")
+    return {row["game"]: Baselines(float(row["random"]), float(row["human"])) for row in rows}
+
+
+def atari_name(game: str) -> str | None:
+    """As `atari_baselines` spells it."""
+    return next((name for name in atari_baselines() if _bare(name) == _bare(game)), None)
 
 
 def _bare(game: str) -> str:

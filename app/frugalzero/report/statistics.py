@@ -21,11 +21,13 @@ def averages(scores_by_game: Sequence[Sequence[float]]) -> dict[str, Estimate]:
     """Each of `AVERAGES`, or none without scores. Runs are resampled within each game.
 
     Over several games, the mean and median are those of the games' means, and the interquartile
-    mean is that of all runs.
+    mean is that of all runs. Where each has a single run, the games are resampled instead.
     """
     games = [np.array(scores, dtype=float) for scores in scores_by_game if len(scores)]
     if not games:
         return {}
+    if all(len(scores) == 1 for scores in games):
+        games = [np.concatenate(games)]
     rng = np.random.default_rng(0)
     observed = _averages([scores[None] for scores in games])
     resampled = _averages([rng.choice(scores, (RESAMPLES, len(scores))) for scores in games])

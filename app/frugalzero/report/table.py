@@ -4,8 +4,9 @@ import csv
 import io
 from typing import Any
 
-from frugalzero.report.groups import Aggregate, Game
-from frugalzero.report.reference import human_normalised
+from frugalzero.report.atari import Aggregate, Benchmark
+from frugalzero.report.groups import Game
+from frugalzero.report.reference import atari_baselines, human_normalised
 from frugalzero.report.statistics import AVERAGES, Estimate
 
 
@@ -26,6 +27,19 @@ def scores_csv(games: list[Game], aggregates: list[Aggregate]) -> str:
         for total in aggregates
     ]
     return _csv(rows)
+
+
+def atari_csv(atari: Benchmark) -> str:
+    """A row for each agent and game."""
+    return _csv(
+        [
+            {"game": game, "agent": agent.label, "score": score}
+            | {"human_normalised": atari_baselines()[game].normalise(score), "source": agent.source}
+            for game in atari.games
+            for agent in atari.experiments + atari.published
+            if (score := agent.mean_on(game)) is not None
+        ]
+    )
 
 
 def runs_csv(games: list[Game]) -> str:
