@@ -23,6 +23,7 @@ optimizer:
 priority:
   use_priority: true
 train:
+  policy_target: candidates
   batch_size: 64
   value_loss_coeff: 0.5
   policy_gradient_scale: 1

@@ -10,6 +10,7 @@ rl:
   unroll_steps: 5
   td_steps: 20
   imagined_weight: 0.5
+  curiosity: 0
 optimizer:
   lr_decay_type: none
 priority:
@@ -17,7 +18,9 @@ priority:
 mcts:
   num_simulations: 8
 train:
+  # With long TD targets alone, one seed in five settles for a cart that drifts off.
   value_target: max
+  policy_target: candidates
   batch_size: 64
   value_loss_coeff: 0.5
   policy_gradient_scale: 1

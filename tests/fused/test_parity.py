@@ -80,7 +80,7 @@ def test_losses_and_gradients_are_those_of_autograd(actions, case):
     results = []
     for kind in (Objective, FusedObjective):
         objective = kind(network, target, config.train, config.rl)
-        loss = objective(batch, Noise(drawn[..., :0], drawn))
+        loss = objective(batch, Noise(drawn[..., :0], drawn, torch.tensor(0.002)))
         gradients = torch.autograd.grad(2 * loss.total, list(objective.parameters()))
         if kind is FusedObjective:
             gradients = network.split(*gradients)

@@ -63,7 +63,7 @@ def test_values_get_the_right_sign_and_size_whatever_the_rewards(reward):
     shipment, replay = counted([reward] * 60), Replay(config, DISCRETE)
     replay.add(shipment)
     learner = Learner(config, DISCRETE, "cpu")
-    learner.adapt(Statistics.empty(2).including(shipment))
+    learner.adapt(Statistics.empty(2).including(shipment, 0.99))
     for _ in range(80):
         metrics = metrics_of_an_update(learner, replay.sample(8))
     network = learner.network
@@ -76,7 +76,7 @@ def test_values_get_the_right_sign_and_size_whatever_the_rewards(reward):
 def scales_after(rewards, **changes):
     learner, statistics = Learner(configure(**changes), DISCRETE, "cpu"), Statistics.empty(2)
     for reward in rewards:
-        statistics = statistics.including(counted([reward]))
+        statistics = statistics.including(counted([reward]), 0.99)
         learner.adapt(statistics)
         assert learner.target.reward_scale == learner.network.reward_scale
         yield learner.target.reward_scale.item()
@@ -88,6 +88,14 @@ def test_the_reward_scale_follows_rewards_that_grow_and_not_those_that_shrink():
 
 def test_the_released_reward_scale_is_chosen_once_at_the_first_reward():
     assert list(scales_after([0, 4, 1000], model__reward_scale=None)) == [1, 0.25, 0.25]
+
+
+@pytest.mark.parametrize(("scale", "reach"), [("running", 8), (None, 1200)])
+def test_a_rare_reward_gets_a_narrow_value_range(scale, reach):
+    learner = Learner(configure(model__reward_scale=scale), DISCRETE, "cpu")
+    learner.adapt(Statistics.empty(2).including(counted([0, 0, 4], terminated=True), 0.99))
+    found = learner.target.value_support.largest() / learner.target.reward_scale
+    assert found.item() == pytest.approx(reach, rel=1e-3)
 
 
 def test_latents_that_are_all_alike_earn_no_consistency():
@@ -114,7 +122,7 @@ def test_the_decoder_learns_the_observation_at_each_step_of_the_unroll():
     shipment, replay = counted([0] * 6), Replay(config, DISCRETE)
     replay.add(shipment)
     learner = Learner(config, DISCRETE, "cpu")
-    learner.adapt(Statistics.empty(2).including(shipment))
+    learner.adapt(Statistics.empty(2).including(shipment, 0.99))
     for _ in range(200):
         learner.update(replay.sample(8))
     network = learner.network
@@ -133,7 +141,7 @@ def test_a_float_box_of_any_shape_gives_the_same_latents_in_any_unit(tmp_path, s
         with closing(DataWorker(setup, 0, "cpu", lambda: None)) as worker:
             shipment = worker.step(Collect(40, 0, 0, None, {})).shipment
         learner = Learner(setup.config, setup.spec, "cpu")
-        learner.adapt(Ledger.new(setup.spec).statistics.including(shipment))
+        learner.adapt(Ledger.new(setup.spec).statistics.including(shipment, 0.99))
         stacks = {name: torch.tensor(x[:, None]) for name, x in shipment.observation.items()}
         return learner.network.represent(stacks)
 

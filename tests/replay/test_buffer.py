@@ -182,7 +182,11 @@ def test_sarsa_shortens_its_steps_with_age(make):
 
 
 def test_statistics_do_not_depend_on_how_the_data_was_shipped():
-    found = Statistics.empty(2).including(counted([0, 3])).including(counted([-4, 0, 0], start=2))
+    found = (
+        Statistics.empty(2)
+        .including(counted([0, 3]), 0.99)
+        .including(counted([-4, 0, 0], start=2), 0.99)
+    )
     assert found.mean.tolist() == [0, 2.5]
     assert found.variance == pytest.approx([0, 35 / 12])
     assert (found.typical_reward, found.largest_reward) == (pytest.approx(12.5**0.5), 4)
@@ -199,3 +203,15 @@ def test_episodes_come_out_whole_and_an_overwritten_one_begins_with_what_is_left
     assert cut.observation["vector"].tolist() == [[0, step] for step in (2, 3, 4, 5)]
     assert (whole.reward.tolist(), whole.terminated) == ([10, 20, 30], False)
     assert whole.observation["vector"].tolist() == [[1, step] for step in range(4)]
+
+
+def test_returns_are_summed_for_each_environment_until_it_terminates():
+    found = Statistics.empty(2)
+    for shipment, largest in (
+        (counted([-4, -4], stream=2), 6),
+        (counted([-5], terminated=True), 6),
+        (counted([-5]), 6),
+        (counted([-4], stream=2, episode=1), 7),  # after a truncation
+    ):
+        found = found.including(shipment, 0.5)
+        assert found.largest_return == largest

@@ -1,4 +1,3 @@
-
 from frugalzero.report.groups import by_game
 from frugalzero.report.runs import find_runs
 

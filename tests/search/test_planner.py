@@ -187,3 +187,12 @@ def test_an_offline_agent_leaves_its_policy_only_for_a_large_gain():
     assert departures(1, **offline) < 0.1
     assert departures(1) > 0.5
     assert departures(1e9, **offline) > 0.5
+
+
+@pytest.mark.parametrize(("target", "gap"), [("tempered", 7), ("candidates", 10)])
+def test_a_preference_that_no_value_supports_fades_from_a_tempered_target(target, gap):
+    planner = make_planner(configure(train__policy_target=target), DISCRETE, "cpu")
+    with torch.no_grad():
+        planner.network.policy[-1].bias[0] = 10
+    policy = planner.plan(stacks(1), None, np.random.default_rng(0), explore=True).targets.policy
+    assert np.log(policy[0, 0] / policy[0, 1]) == pytest.approx(gap, abs=1e-3)

@@ -29,6 +29,10 @@ class FusedSupport:
     def __init__(self, support: Support) -> None:
         self.points = view(support.points)
 
+    def largest(self) -> Array:
+        ends = self._mean(np.eye(len(self.points), dtype=np.float32)[[0, -1]])
+        return np.asarray(np.abs(ends).max())
+
     def decode(self, logits: Array) -> Array:
         return self._mean(exponentiate(logits))
 

@@ -13,6 +13,7 @@ from torch import Tensor, distributed, nn
 from frugalzero.fused import kernels
 from frugalzero.fused.layers import Tape, back, view
 from frugalzero.fused.network import FusedNetwork, exponentiate
+from frugalzero.learning.curiosity import with_bonus
 from frugalzero.learning.objective import COSINE_EPSILON, Loss, Noise, weighted_sum
 from frugalzero.model import sampling
 from frugalzero.model.gaussian import HALF_LOG_TAU
@@ -67,19 +68,17 @@ class FusedObjective(nn.Module):
     def forward(self, batch: Batch, noise: Noise) -> Loss:
         self._gradient.fill(0)
         with np.errstate(all="ignore"):  # the learner skips an update that is not finite
-            errors, metrics = self._loss(map_arrays(Tensor.numpy, batch), noise.action.numpy())
+            errors, metrics = self._loss(map_arrays(Tensor.numpy, batch), noise)
         values = np.array(list(metrics.values()), np.float32)
         apply: Any = _KnownGradient.apply
         total = apply(self.weights, np.array(metrics["loss/total"], np.float32), self._gradient)
         named = dict(zip(metrics, torch.from_numpy(values).unbind(), strict=True))
         return Loss(total, torch.from_numpy(errors), named)
 
-    def _loss(self, batch: Batch, noise: Array) -> tuple[Array, dict[str, Any]]:
+    def _loss(self, batch: Batch, noise: Noise) -> tuple[Array, dict[str, Any]]:
         network, train, steps = self._online, self.settings, self.rl.unroll_steps
         size, frames = len(batch.weight), batch.frames["vector"]
         here = self._stacks(batch, np.arange(steps + 1)[:, None])
-        value_target = self._value_targets(batch, here)
-        reward_target = _rows(batch.reward) * network.reward_scale
         real, absorbed = _rows(batch.real), _rows(batch.absorbed)
         known = real | absorbed
         weight = np.tile(batch.weight / (steps * size), steps + 1)
@@ -93,24 +92,31 @@ class FusedObjective(nn.Module):
             unrolled.append(network.dynamics(unrolled[-1], action, tape))
         latents = np.concatenate(unrolled)
 
+        of_latents = np.zeros_like(latents)
+        followed = real_weight[:-size] * ~absorbed[size:]
+        seen = network.represent(frames, here[size:])
+        consistency = self._consistency(latents[size:], seen, followed, of_latents[size:])
+
+        if self.rl.curiosity:
+            bonus = float(noise.curiosity) * network.value_support.largest() / network.reward_scale
+            batch = with_bonus(batch, consistency.reshape(steps, -1), bonus, self.rl, self.shared)
+        value_target = self._value_targets(batch, here)
+        reward_target = _rows(batch.reward) * network.reward_scale
         of_value = 0.5 * train.value_loss_coeff * known_weight
         of_reward = train.reward_loss_coeff * known_weight[:-size]
         value = network.value_support.fit(network.value, latents, value_target, of_value, size)
         reward = network.reward_support.fit(
             network.reward, latents[size:], reward_target, of_reward, size
         )
-        of_latents = value.of_latents
+        of_latents += value.of_latents
         of_latents[size:] += reward.of_latents
 
         tape = []
         output = network.policy(latents, tape)
         fit = self._categorical if network.spec.discrete else self._gaussian
-        policy, entropy, gradient = fit(output, batch, noise)
+        policy, entropy, gradient = fit(output, batch, noise.action.numpy())
         of_latents += train.policy_gradient_scale * back(tape, gradient * real_weight[:, None])
 
-        followed = real_weight[:-size] * ~absorbed[size:]
-        seen = network.represent(frames, here[size:])
-        consistency = self._consistency(latents[size:], seen, followed, of_latents[size:])
         observed = np.concatenate([real_weight[:size], followed])
         decoding = self._decoding(latents, frames, here[:, -1:], observed, of_latents)
 

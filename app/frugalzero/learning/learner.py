@@ -1,6 +1,7 @@
 """The update: one code path for one rank or many, on any device."""
 
 import copy
+import math
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
@@ -12,6 +13,7 @@ from frugalzero.errors import RunFailed
 from frugalzero.fused import agreement
 from frugalzero.fused.objective import FusedObjective
 from frugalzero.learning.capture import Captured
+from frugalzero.learning.curiosity import share_of_range
 from frugalzero.learning.objective import Loss, Noise, Objective
 from frugalzero.learning.optimizer import Optimizer, learning_rate
 from frugalzero.learning.supplied import SuppliedLoss
@@ -125,8 +127,9 @@ class Learner:
             if self._calibrated:  # the early rewards stay in the replay, and must still fit
                 typical = max(typical, 1 / float(self.network.reward_scale))
             self._calibrated = True
+            largest_return = statistics.largest_return if running else math.inf
             for network in self._copies:
-                network.calibrate(typical, statistics.largest_reward)
+                network.calibrate(typical, statistics.largest_reward, largest_return)
                 network.calibrated.fill_(True)
 
     def update(self, batch: Batch) -> Step:
@@ -178,7 +181,8 @@ class Learner:
         rng = stream_for(config.env.base_seed, "update", self.rank or 0, self.updates)
         widths = (3 if spec.has("image") else 0, 0 if spec.discrete else spec.action_size)
         shapes = ((config.rl.unroll_steps + 1, size, width) for width in widths)
-        return Noise(*(rng.standard_normal(shape, np.float32) for shape in shapes))
+        image, action = (rng.standard_normal(shape, np.float32) for shape in shapes)
+        return Noise(image, action, np.array(share_of_range(config, self.updates), np.float32))
 
     def share_batch_statistics(self) -> None:
         """Give every rank the running batch-norm statistics of rank 0."""

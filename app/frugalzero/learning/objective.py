@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, distributed, nn
 
 from frugalzero.learning import augment
+from frugalzero.learning.curiosity import with_bonus
 from frugalzero.learning.targets import passes, reward_targets, stacks_at, value_targets
 from frugalzero.model import gaussian
 from frugalzero.model.network import Network
@@ -22,6 +23,7 @@ class Noise(NamedTuple):
 
     image: Any  # [positions, batch, 3]
     action: Any  # [positions, batch, action size]
+    curiosity: Any = 0.0  # not drawn, but it too changes with each update: see `share_of_range`
 
 
 class Loss(NamedTuple):
@@ -77,10 +79,7 @@ class Objective(nn.Module):
         """Position k = 0...K is k steps into a window. Tensors are [positions, batch, ...]."""
         (network, target), train, steps = self._networks, self.settings, self.rl.unroll_steps
 
-        # Targets: z_k from the target network or the search, and u_k. The replay holds pi_k.
-        value_target = value_targets(batch, target, train, self.rl)
-        reward_target = reward_targets(batch, network)
-        shape = value_target.shape
+        shape = (steps + 1, len(batch.weight))
 
         # Unroll: s_0 = H(o_0), and s_{k+1} = G(s_k, a_k).
         unrolled = [self._represent(batch, noise, 0, 1)]
@@ -89,6 +88,14 @@ class Objective(nn.Module):
             unrolled.append(_scale_gradient(latent, 0.5))
         latents = torch.cat(unrolled)  # [positions * batch, ...]
         predicted = latents[shape[1] :]
+        consistency = self._consistency(predicted, batch, noise)  # L_G(H(o_{k+1}), s_{k+1})
+
+        # Targets: z_k from the target network or the search, and u_k. The replay holds pi_k.
+        if self.rl.curiosity:
+            size = noise.curiosity * network.value_support.largest() / network.reward_scale
+            batch = with_bonus(batch, consistency.detach(), size, self.rl, self.shared)
+        value_target = value_targets(batch, target, train, self.rl)
+        reward_target = reward_targets(batch, network)
 
         # Predictions: v_k = V(s_k), r_k = R(s_{k+1}), and p_k = P(s_k).
         trunk = network.trunk(latents)
@@ -98,11 +105,10 @@ class Objective(nn.Module):
             trunk = _scale_gradient(trunk, train.policy_gradient_scale)
         policy_output = network.policy(trunk).unflatten(0, shape)
 
-        # Losses: L_V(z_k, v_k), L_R(u_k, r_k), L_P(pi_k, p_k), and L_G(H(o_{k+1}), s_{k+1}).
+        # Losses: L_V(z_k, v_k), L_R(u_k, r_k) and L_P(pi_k, p_k).
         value, value_clamped = network.value_support.cross_entropy(value_logits, value_target)
         reward, reward_clamped = network.reward_support.cross_entropy(reward_logits, reward_target)
         policy, entropy = self._policy(policy_output, batch, noise)
-        consistency = self._consistency(predicted, batch, noise)
         decoding = self._decoding(latents, batch)
 
         # Each counts where its target is known. After a termination, rewards and values are 0.

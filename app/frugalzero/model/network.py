@@ -70,7 +70,7 @@ class Network(nn.Module):
         self.calibrate(typical=1.0, largest=1.0)
         self.to(memory_format=self._layout)  # type: ignore[call-overload]
 
-    def calibrate(self, typical: float, largest: float) -> None:
+    def calibrate(self, typical: float, largest: float, largest_return: float = math.inf) -> None:
         """Choose the scale and the ranges that the settings leave open, from reward sizes.
 
         The ranges are generous, since an agent earns more as it learns.
@@ -82,6 +82,8 @@ class Network(nn.Module):
         horizon = 1 / max(1 - self.gamma, 1e-3)
         reward_reach = max(10 * typical, 2 * largest) * summed
         value_reach = max(3 * typical * horizon, reward_reach)
+        # Where rewards are rare, all values would otherwise lie within a bin or two.
+        value_reach = min(value_reach, 2 * max(largest_return, largest))
         for support, given, reach in (
             (self.reward_support, settings.reward_support, reward_reach),
             (self.value_support, settings.value_support, value_reach),

@@ -34,6 +34,10 @@ class Support(nn.Module):
         low, high = (ends if transformed else squash_scalar(ends)).tolist()
         self.points.copy_(torch.linspace(low, high, len(self.points)))
 
+    def largest(self) -> Tensor:
+        """In size, of the scalars that it can hold."""
+        return expand_scalar(self.points.abs().max())
+
     def mean_point(self, logits: Tensor) -> Tensor:
         # Not a matrix product, which mixed precision would round.
         return (logits.float().softmax(-1) * self.points).sum(-1)

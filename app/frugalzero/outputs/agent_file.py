@@ -19,6 +19,7 @@ from frugalzero.spec import GRID_SCALES, Array
 FORMAT = 2
 # The oldest files lack these, and their defaults have changed since.
 _BEFORE_THEY_WERE_KEYS = {
+    "rl.curiosity": 0.0,
     "train.policy_gradient_scale": 1.0,
     "mcts.mean_candidate": False,
     "mcts.mirrored": False,

@@ -1,6 +1,7 @@
 """Running statistics of all data, from which observations and rewards are scaled."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -17,17 +18,20 @@ class Statistics:
     rewarded: int = 0  # transitions whose reward was not 0
     reward_squares: float = 0.0
     largest_reward: float = 0.0  # in size
+    # Each environment's discounted sum of its rewards so far, newest first, since a termination.
+    returns: Sequence[float] = ()
+    largest_return: float = math.inf  # in size, of those; older checkpoints do not know it
 
     @classmethod
     def empty(cls, numbers: int) -> "Statistics":
-        return cls(0, np.zeros(numbers), np.zeros(numbers))
+        return cls(0, np.zeros(numbers), np.zeros(numbers), largest_return=0.0)
 
     @property
     def typical_reward(self) -> float:
         """The root mean square of the rewards that were not 0."""
         return float(np.sqrt(self.reward_squares / self.rewarded))
 
-    def including(self, shipment: Shipment) -> "Statistics":
+    def including(self, shipment: Shipment, discount: float) -> "Statistics":
         reward = shipment.reward.astype(np.float64)
         vectors = np.concatenate([_numbers(shipment.first), _numbers(shipment.observation)])
         vectors = vectors[:, : len(self.mean)]  # a run of format 1 leaves its grids as they are
@@ -41,7 +45,20 @@ class Statistics:
             self.rewarded + int(np.count_nonzero(reward)),
             self.reward_squares + float(reward @ reward),
             max(self.largest_reward, float(np.abs(reward).max())),
+            *self._returns_after(shipment, discount),
         )
+
+    def _returns_after(self, shipment: Shipment, discount: float) -> tuple[list[float], float]:
+        """A truncation does not end a sum, since values look past it too."""
+        returns = [*self.returns, *[0.0] * (shipment.stream.max() + 1 - len(self.returns))]
+        largest, columns = (
+            self.largest_return,
+            (shipment.stream, shipment.reward, shipment.terminated),
+        )
+        for stream, reward, terminated in zip(*(each.tolist() for each in columns), strict=True):
+            total = reward + discount * returns[stream]
+            largest, returns[stream] = max(largest, abs(total)), 0.0 if terminated else total
+        return returns, largest
 
 
 def _numbers(observations: Observation) -> Array:

@@ -57,8 +57,8 @@ class Ledger:
     def new(cls, spec: Spec) -> "Ledger":
         return cls(Statistics.empty(spec.vector_size + spec.grid_size))
 
-    def record(self, worker: int, result: Collected) -> None:
-        self.statistics = self.statistics.including(result.shipment)
+    def record(self, worker: int, result: Collected, discount: float) -> None:
+        self.statistics = self.statistics.including(result.shipment, discount)
         self.collected[worker] += len(result.shipment.reward)
         for stream, game in result.games.items():
             known = self.games.get(stream)

@@ -47,7 +47,7 @@ class Storage:
             self.ledger = Ledger.new(setup.spec)
             for shipment in spool.shipments(setup.log, config, setup.spec):
                 replay.add(shipment, 0)
-                self.ledger.statistics = self.ledger.statistics.including(shipment)
+                self.ledger.statistics = self.ledger.statistics.including(shipment, config.gamma)
             if config.train.load_model_path:
                 weights = agent_file.read(config.train.load_model_path).weights
         self.pacing = Pacing(config, setup.chunk, setup.reanalyzers)
@@ -251,7 +251,7 @@ class Storage:
     def _collected(self, worker: int, result: m.Collected) -> None:
         self.replay.add(result.shipment, self.pacing.done.updates)
         self.pacing.collected(worker)
-        self.ledger.record(worker, result)
+        self.ledger.record(worker, result, self.config.gamma)
         self.monitor.collected(result)
         for label, video in result.videos.items():
             write_whole(self._folder.path / "recordings" / "training" / f"{label}.mp4", video)

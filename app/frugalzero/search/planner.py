@@ -22,6 +22,8 @@ from frugalzero.spec import Array, Observation, Spec
 from frugalzero.user_code import build_part
 
 CONTINUOUS_BRANCHING = 2
+# Each search adds to the logits, which would grow until no value could overrule them.
+_TEMPERING = 0.7
 _ALWAYS_SEARCHED = 1e4  # as Gumbel noise
 _OFFLINE_MARGIN = 0.05  # of the value of a typical reward in every step
 
@@ -37,6 +39,7 @@ class Options(NamedTuple):
     half: bool = False  # rounds the network's weights to bfloat16, so it must be the planner's own
     offline: bool = False  # the model has learnt from a log alone
     supplied: PartSettings | None = None  # a user's planner
+    tempered: bool = False
 
 
 class Planner:
@@ -97,7 +100,8 @@ class Planner:
     ) -> tuple[Decision, Array]:
         prior, gumbel = logits, np.zeros(logits.shape)
         if explore:
-            prior, gumbel = _root_prior(logits, mcts, rng), gumbel_noise(rng, logits.shape)
+            prior = _TEMPERING * logits if self.options.tempered else logits
+            prior, gumbel = _root_prior(prior, mcts, rng), gumbel_noise(rng, logits.shape)
         if logged is not None:
             gumbel[np.arange(len(logged)), logged] = _ALWAYS_SEARCHED
         found = search(self._expand_discrete, prior, value, gumbel, mcts, self.network.gamma)
@@ -206,7 +210,10 @@ class Planner:
 def make_planner(config: Config, spec: Spec, device: str, half: bool = False) -> Planner:
     """With a network of its own, whose weights are yet to be loaded."""
     network = Network(config, spec).to(device)
-    options = Options(speed.fuses(config, spec), half, config.offline, config.parts.get("planner"))
+    tempered = config.train.policy_target == "tempered"
+    options = Options(
+        speed.fuses(config, spec), half, config.offline, config.parts.get("planner"), tempered
+    )
     return Planner(network, config.mcts, options)
 
 

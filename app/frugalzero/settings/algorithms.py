@@ -11,6 +11,8 @@ _PUCT = {
     "mcts.mirrored": False,
     "mcts.mean_candidate": False,
     "rl.imagined_weight": 0.0,
+    "rl.curiosity": 0.0,
+    "train.policy_target": "candidates",
     "model.decoder": False,
 }
 ALGORITHMS: dict[str, dict[str, Any]] = {

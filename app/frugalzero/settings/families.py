@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Any, Literal
 
+from frugalzero.settings.recipes import PLAIN
+
 
 @dataclass(frozen=True)
 class Family:
@@ -11,16 +13,8 @@ class Family:
     defaults: dict[str, Any]
 
 
-# Without what our own recipe adds to the search and the loss.
-_PLAIN = {
-    "train.value_loss_coeff": 0.5,
-    "train.policy_gradient_scale": 1.0,
-    "mcts.c_scale": 0.1,
-    "mcts.mirrored": False,
-    "mcts.mean_candidate": False,
-}
 # The authors' released settings.
-_PAPER = _PLAIN | {
+_PAPER = PLAIN | {
     "rl.discount": 0.997,
     "rl.unroll_steps": 5,
     "rl.td_steps": 5,
@@ -97,29 +91,6 @@ _STATE = {
     "model.use_bn": True,
 }
 _DMC_PIXELS = {"rl.discount": 0.99, "data.total_transitions": 200_000, "train.offline_ratio": 0.1}
-
-# What `compact_agent` takes with images or grids, on which its defaults learn more slowly.
-SPATIAL = _PLAIN | {
-    "optimizer.lr_decay_type": "none",
-    "priority.use_priority": True,
-    "train.batch_size": 64,
-    "train.consistency_coeff": 2.0,
-    "mcts.max_reach": 1.0,
-    "mcts.inner_spread": 1.0,
-    "model.min_std": 0.1,
-}
-# What `compact_agent` takes in a run that collects nothing. docs/logs-to-onnx.md gives the reasons.
-OFFLINE = _PLAIN | {
-    "rl.discount": 0.995,
-    "rl.td_steps": 40,
-    "rl.imagined_weight": 0.0,
-    "train.batch_size": 64,
-    "train.policy_loss_coeff": 3.0,
-    "train.consistency_coeff": 0.5,
-    "mcts.max_reach": 1.0,
-    "reanalyze.max_age": 2000,
-    "model.min_std": 0.05,
-}
 
 FAMILIES = {
     "compact_agent": Family("compact", 400, {}),

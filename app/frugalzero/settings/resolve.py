@@ -8,8 +8,9 @@ from typing import Any
 from frugalzero.errors import Refused
 from frugalzero.settings import hardware
 from frugalzero.settings.checks import check
-from frugalzero.settings.families import FAMILIES, OFFLINE, SPATIAL
+from frugalzero.settings.families import FAMILIES
 from frugalzero.settings.hardware import Gpus
+from frugalzero.settings.recipes import is_spatial, recipe
 from frugalzero.settings.schema import AUTO, KEYS, PARTS, Config, EnvSettings, assemble
 from frugalzero.spec import Spec
 
@@ -23,8 +24,6 @@ _FRAME_SKIPS = {"Gym": 1, "DMC": 2, "Atari": 4}
 def with_defaults(given: Mapping[str, Any]) -> dict[str, Any]:
     values = {name: key.default for name, key in KEYS.items()}
     family = given.get("agent_name", values["agent_name"])
-    if family == "compact_agent" and given.get("data.total_transitions") == 0:
-        values |= OFFLINE
     values |= FAMILIES[family].defaults | dict(given)
     for name in (f"{group}.factory" for group in ("env", *PARTS)):
         values[name] = values[name] and _absolute_factory(name, values[name])
@@ -61,14 +60,11 @@ def resolve(
 ) -> Config:
     """`gpus` is called only for a run that may use one."""
     values = with_defaults(given)
-    compact = values["agent_name"] == "compact_agent"
-    spatial = any(part.kind != "vector" for part in spec.parts)
-    offline = values["data.total_transitions"] == 0
-    if compact and spatial and not offline:
-        values = with_defaults(SPATIAL | dict(given))
-    ranks = values["ddp.world_size"] * values["ddp.training_size"]
-    if "train.batch_size" not in given and values["train.batch_size"] % ranks and 64 % ranks == 0:
-        values["train.batch_size"] = 64  # the first release's default, which so many could share
+    spatial, offline = is_spatial(spec), values["data.total_transitions"] == 0
+    own = recipe(spec, offline, _ranks(values))
+    if values["agent_name"] == "compact_agent":
+        values |= {name: value for name, value in own.items() if name not in given}
+    _fill(values, own)
     atari = values["env.env"] == "Atari"
     family = FAMILIES[values["agent_name"]]
     for support in ("model.reward_support", "model.value_support"):
@@ -83,9 +79,7 @@ def resolve(
         values,
         {
             "env.n_stack": 4 if spec.has("image") else 1,
-            "rl.td_steps": (20 if spatial else 5) if spec.discrete else 3,
-            "rl.imagined_weight": (0.0 if spec.discrete else 0.5) if spatial else 0.3,
-            "mcts.c_scale": 0.1 if spec.discrete else 0.4,
+            "rl.curiosity": 0.15 if _follows_the_data(values) else 0.0,
             "train.start_transitions": min(warm_up, experience // 2),
             "model.value_prefix": spec.has("image") and not values["network.factory"],
             "eval.max_episode_steps": episode_limit
@@ -105,6 +99,16 @@ def resolve(
 
 def _fill(values: dict[str, Any], choices: Mapping[str, Any]) -> None:
     values.update({name: choice for name, choice in choices.items() if values[name] == AUTO})
+
+
+def _ranks(values: dict[str, Any]) -> int:
+    return int(values["ddp.world_size"] * values["ddp.training_size"])
+
+
+def _follows_the_data(values: dict[str, Any]) -> bool:
+    """A bonus might not fit in a given range. The first release's settings are never `running`."""
+    ranges = (values[f"model.{head}_support.range"] for head in ("reward", "value"))
+    return values["model.reward_scale"] == "running" and not any(ranges)
 
 
 def _eval_interval(config: Config, episode_limit: int | None) -> int:
@@ -152,13 +156,14 @@ def _fill_hardware(values: dict[str, Any], spec: Spec, gpus: Callable[[], Gpus])
         gains = large or _products(values, spec) > _PRODUCTS_FOR_A_GPU
         values["device"] = "cuda:0" if gains and gpus().total else "cpu"
     on_gpu = values["device"] != "cpu"
-    ranks = values["ddp.world_size"] * values["ddp.training_size"]
     trainer_cores = hardware.cores() // 2  # the rest are for the workers, or for other runs
     halve = gpus().bfloat16 if on_gpu else paper and hardware.native_bfloat16("cpu")
     _fill(
         values,
         {
-            "threads": min(16, max(1, trainer_cores // ranks)) if large and not on_gpu else 1,
+            "threads": min(16, max(1, trainer_cores // _ranks(values)))
+            if large and not on_gpu
+            else 1,
             "train.precision": "bfloat16" if halve else "float32",
             "train.compile": on_gpu and gpus().compiler,
         },

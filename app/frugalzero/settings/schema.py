@@ -104,6 +104,12 @@ class RlSettings:
         at_least=0,
         at_most=1,
     )
+    curiosity: float = amount(
+        AUTO,
+        "Weight of a fading bonus for what the model predicts badly; 0: none. "
+        "`auto`: 0.15 on vectors, where the reward scale and the ranges follow the data.",
+        at_most=100,
+    )
 
 
 @dataclass(frozen=True)
@@ -174,10 +180,11 @@ class TrainSettings:
         10.0, "Weight of the decoder's mean squared error.", at_most=LARGEST
     )
     entropy_coeff: float = amount(0.005, "Entropy bonus of a continuous policy.", at_most=LARGEST)
-    policy_target: Literal["candidates", "paper"] = key(
-        "candidates",
-        "A continuous policy fits all candidates under their weights. "
-        "`paper`: only the chosen one, when actions have several dimensions.",
+    policy_target: Literal["tempered", "candidates", "paper"] = key(
+        "tempered",
+        "`candidates`: the policy fits all actions or candidates under their weights. "
+        "`tempered`: so too, but a discrete policy is flattened before each search in training. "
+        "`paper`: only the chosen candidate, when actions have several dimensions.",
     )
     max_grad_norm: float = key(
         5.0, "The gradient's norm is clipped to this.", above=0, at_most=LARGEST

@@ -1,0 +1,43 @@
+"""A bonus for transitions that the model predicts badly. It works on arrays and on tensors alike.
+
+The consistency loss already measures the miss, so this takes no network and no pass of its own.
+"""
+
+from typing import Any
+
+import numpy as np
+import torch
+from torch import distributed
+
+from frugalzero.replay.records import Batch
+from frugalzero.settings.schema import Config, RlSettings
+
+_CURIOUS_SHARE = 0.8  # of the updates; the rest learn the task's own rewards alone
+_LARGEST_SURPRISE = 4
+_LONGEST_CREDIT = 10  # steps
+
+
+def share_of_range(config: Config, update: int) -> float:
+    """What a miss of twice the usual size earns, as a share of the largest value."""
+    left = max(0.0, 1 - update / max(1.0, _CURIOUS_SHARE * config.total_updates))
+    return config.rl.curiosity * left * max(1 - config.gamma, 1e-3)
+
+
+def with_bonus(batch: Batch, consistency: Any, size: Any, rl: RlSettings, shared: bool) -> Batch:
+    """`consistency` is the loss, [steps, batch], and `size` is in the environment's units.
+
+    The bonus has a mean of 0 at each step, so it pays neither for staying alive nor for dying.
+    """
+    followed = batch.real.T[:-1] & ~batch.absorbed.T[1:]
+    miss = (1 + consistency).clip(min=0) ** 0.5 * followed
+    totals, counts = miss.sum(1), followed.sum(1)
+    if shared:
+        for sums in (totals, counts):
+            distributed.all_reduce(torch.from_numpy(sums) if isinstance(sums, np.ndarray) else sums)
+    totals += 1e-6
+    miss *= counts[:, None]
+    bonus = size * ((miss / totals[:, None] - 1).clip(max=_LARGEST_SURPRISE) * followed).T
+    # The later steps of a TD sum are not predicted here, so its first one stands for them all.
+    each = bonus[:, [*range(rl.unroll_steps), rl.unroll_steps - 1]]
+    summed = min(rl.td_steps, _LONGEST_CREDIT) * each
+    return batch._replace(reward=batch.reward + bonus, td_return=batch.td_return + summed)

@@ -1,0 +1,49 @@
+import numpy as np
+import pytest
+from support import DISCRETE, configure, counted
+
+from frugalzero.learning.curiosity import share_of_range, with_bonus
+from frugalzero.replay.buffer import Replay
+
+
+def bonus_for(misses, terminated=False):
+    """Of windows that start at each of four steps, by how far each first step is missed."""
+    config = configure(rl__unroll_steps=1, rl__td_steps=3)
+    replay = Replay(config, DISCRETE)
+    replay.add(counted([1] * 4, terminated=terminated))
+    batch = replay.sample(200)
+    consistency = np.float32(misses)[None, batch.ids] ** 2 - 1
+    curious = with_bonus(batch, consistency, 0.5, config.rl, shared=False)
+    bonus = (curious.reward - batch.reward)[:, 0]
+    assert (curious.td_return - batch.td_return)[:, 0] == pytest.approx(3 * bonus, abs=1e-5)
+    return bonus, batch.ids
+
+
+def test_the_bonus_favours_larger_misses_and_has_a_mean_of_zero():
+    bonus, starts = bonus_for([0.1, 0.2, 0.4, 0.3])
+    assert np.argsort([bonus[starts == step][0] for step in range(4)]).tolist() == [0, 1, 3, 2]
+    assert bonus.mean() == pytest.approx(0, abs=1e-5)
+
+
+def test_a_termination_neither_earns_a_bonus_nor_changes_that_of_others():
+    bonus, _ = bonus_for([0.2, 0.2, 0.2, 1.4], terminated=True)
+    assert bonus == pytest.approx(0, abs=1e-5)
+
+
+def test_the_last_fifth_of_a_run_learns_the_tasks_own_rewards_alone():
+    config = configure(train__training_steps=100, rl__curiosity=2.0, rl__discount=0.9)
+    shares = [share_of_range(config, update) for update in (0, 40, 80, 99)]
+    assert shares == pytest.approx([0.2, 0.1, 0, 0])
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"model__reward_scale": None},
+        {"model__reward_support__range": (0.0, 1.0)},
+        {"agent_name": "dmc_state_agent"},
+    ],
+)
+def test_curiosity_is_on_only_where_the_scales_follow_the_data(change):
+    assert configure().rl.curiosity > 0
+    assert configure(**change).rl.curiosity == 0
