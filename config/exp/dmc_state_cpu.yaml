@@ -11,6 +11,7 @@ optimizer:
   lr: 2.5e-3
 train:
   replay_ratio: 0.7
+  entropy_coeff: 0.005
   eval_n_episode: 4
 mcts:
   eval_factor: 8

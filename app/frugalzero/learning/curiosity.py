@@ -1,6 +1,7 @@
-"""A bonus for transitions that the model predicts badly. It works on arrays and on tensors alike.
+"""Exploration that fades: a bonus for what the model predicts badly, and some random actions.
 
-The consistency loss already measures the miss, so this takes no network and no pass of its own.
+The consistency loss already measures the miss, so the bonus takes no network and no pass of its
+own. It works on arrays and on tensors alike.
 """
 
 from typing import Any
@@ -13,6 +14,7 @@ from frugalzero.replay.records import Batch
 from frugalzero.settings.schema import Config, RlSettings
 
 _CURIOUS_SHARE = 0.8  # of the updates; the rest learn the task's own rewards alone
+_FIRST_RANDOM_SHARE, _RANDOM_SHARE_OF_RUN, _MOST_RANDOM_UPDATES = 0.7, 0.4, 9000
 _LARGEST_SURPRISE = 4
 _LONGEST_CREDIT = 10  # steps
 
@@ -21,6 +23,14 @@ def share_of_range(config: Config, update: int) -> float:
     """What a miss of twice the usual size earns, as a share of the largest value."""
     left = max(0.0, 1 - update / max(1.0, _CURIOUS_SHARE * config.total_updates))
     return config.rl.curiosity * left * max(1 - config.gamma, 1e-3)
+
+
+def random_share(config: Config, update: int) -> float:
+    """Of continuous actions in training."""
+    span = min(_RANDOM_SHARE_OF_RUN * config.total_updates, _MOST_RANDOM_UPDATES)
+    return (
+        _FIRST_RANDOM_SHARE * max(0.0, 1 - update / max(1.0, span)) if config.rl.curiosity else 0.0
+    )
 
 
 def with_bonus(batch: Batch, consistency: Any, size: Any, rl: RlSettings, shared: bool) -> Batch:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from frugalzero.envs.group import EnvGroup, Step
+from frugalzero.learning.curiosity import random_share
 from frugalzero.model.sampling import LIMIT
 from frugalzero.outputs.video import Recorder
 from frugalzero.replay.records import Shipment, map_arrays
@@ -85,7 +86,7 @@ class DataWorker:
         plan = self.planner.plan(stacks, legal, rng, explore=True)
         self.overruled += int(plan.overruled.sum())
         starts = np.array([each.starts for each in running])
-        actions = self._persist(running, plan.action, rng)
+        actions = self._scatter(self._persist(running, plan.action, rng), version, rng)
         steps = self.envs.step(indices, actions)
         for index, each, action, step in zip(indices, running, actions, steps, strict=True):
             each.game.actions.append(action)
@@ -119,6 +120,13 @@ class DataWorker:
             if last is not None and (mask is None or mask[last]):
                 actions[row] = last if self.spec.discrete else np.copysign(LIMIT, last)
         return actions
+
+    def _scatter(self, actions: Array, version: int, rng: np.random.Generator) -> Array:
+        """Random continuous actions early on keep an agent from settling on its first gait."""
+        if self.spec.discrete or not (chance := random_share(self.config, version)):
+            return actions
+        drawn = rng.uniform(-LIMIT, LIMIT, actions.shape).astype(np.float32)
+        return np.where(rng.random((len(actions), 1)) < chance, drawn, actions)
 
     def _reset(self, index: int, number: int) -> _Running:
         seed = seed_for(self.config.env.base_seed, "game", self.first_stream + index, number)

@@ -9,6 +9,7 @@ PLAIN = {
     "rl.curiosity": 0.0,
     "train.value_loss_coeff": 0.5,
     "train.policy_gradient_scale": 1.0,
+    "train.entropy_coeff": 0.005,
     "train.policy_target": "candidates",
     "mcts.c_scale": 0.1,
     "mcts.mirrored": False,
