@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from support import DISCRETE, configure, counted
 
-from frugalzero.learning.curiosity import share_of_range, with_bonus
+from frugalzero.learning.curiosity import random_share, share_of_range, with_bonus
 from frugalzero.replay.buffer import Replay
 
 
@@ -34,6 +34,13 @@ def test_the_last_fifth_of_a_run_learns_the_tasks_own_rewards_alone():
     config = configure(train__training_steps=100, rl__curiosity=2.0, rl__discount=0.9)
     shares = [share_of_range(config, update) for update in (0, 40, 80, 99)]
     assert shares == pytest.approx([0.2, 0.1, 0, 0])
+
+
+def test_random_actions_end_early_however_long_the_run():
+    short, long = (configure(train__training_steps=n) for n in (100, 1_000_000))
+    assert [random_share(short, n) for n in (0, 20, 40)] == pytest.approx([0.7, 0.35, 0])
+    assert random_share(long, 10_000) == 0
+    assert random_share(configure(rl__curiosity=0.0), 0) == 0
 
 
 @pytest.mark.parametrize(

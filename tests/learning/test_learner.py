@@ -98,6 +98,17 @@ def test_a_rare_reward_gets_a_narrow_value_range(scale, reach):
     assert found.item() == pytest.approx(reach, rel=1e-3)
 
 
+def test_weights_from_another_run_keep_their_scale_and_get_room_for_larger_returns():
+    first = Learner(configure(), DISCRETE, "cpu")
+    first.adapt(Statistics.empty(2).including(counted([4]), 0.99))
+    second = Learner(configure(train__load_model_path="first"), DISCRETE, "cpu")
+    second.start_from(first.network.weights())
+    for reward, reach in ((6, 8), (100, 200)):
+        second.adapt(Statistics.empty(2).including(counted([reward]), 0.99))
+        assert second.target.reward_scale == 0.25
+        assert 4 * second.target.value_support.largest() == pytest.approx(reach, rel=1e-3)
+
+
 def test_latents_that_are_all_alike_earn_no_consistency():
     config, spec, batches = workload("compact")
     learner = Learner(config, spec, "cpu")

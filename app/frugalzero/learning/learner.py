@@ -115,7 +115,10 @@ class Learner:
         self._calibrated = bool(self.network.calibrated)
 
     def adapt(self, statistics: Statistics) -> None:
-        """Follow the data's scales. Weights that came from another run keep their own."""
+        """Follow the data's scales. Weights that came from another run keep their own.
+
+        Only their value range widens, since it fitted that run's returns.
+        """
         if own := self.config.train.load_model_path is None:
             std = np.sqrt(statistics.variance)
             std[std <= 1e-6 * np.abs(statistics.mean)] = 1  # a feature that has not varied
@@ -131,6 +134,9 @@ class Learner:
             for network in self._copies:
                 network.calibrate(typical, statistics.largest_reward, largest_return)
                 network.calibrated.fill_(True)
+        elif self.config.model.reward_scale == "running" and statistics.largest_return < math.inf:
+            for network in self._copies:
+                network.make_room(statistics.largest_return)
 
     def update(self, batch: Batch) -> Step:
         config, noise = self.config, self._noise(len(batch.ids))

@@ -91,11 +91,12 @@ class Objective(nn.Module):
         consistency = self._consistency(predicted, batch, noise)  # L_G(H(o_{k+1}), s_{k+1})
 
         # Targets: z_k from the target network or the search, and u_k. The replay holds pi_k.
+        paid = batch
         if self.rl.curiosity:
             size = noise.curiosity * network.value_support.largest() / network.reward_scale
-            batch = with_bonus(batch, consistency.detach(), size, self.rl, self.shared)
-        value_target = value_targets(batch, target, train, self.rl)
-        reward_target = reward_targets(batch, network)
+            paid = with_bonus(batch, consistency.detach(), size, self.rl, self.shared)
+        value_target = value_targets(paid, target, train, self.rl)
+        reward_target = reward_targets(paid, network)
 
         # Predictions: v_k = V(s_k), r_k = R(s_{k+1}), and p_k = P(s_k).
         trunk = network.trunk(latents)

@@ -20,6 +20,7 @@ from frugalzero.transfer import to_device
 Weights = dict[str, Array]
 
 _BUILDERS = {"compact": compact.build, "state": state.build, "pixel": pixel.build}
+_HEADROOM = 2  # of the value range, over the largest return so far
 LARGEST_DEVIATION = 10.0  # for a feature that has hardly varied so far
 
 
@@ -83,7 +84,7 @@ class Network(nn.Module):
         reward_reach = max(10 * typical, 2 * largest) * summed
         value_reach = max(3 * typical * horizon, reward_reach)
         # Where rewards are rare, all values would otherwise lie within a bin or two.
-        value_reach = min(value_reach, 2 * max(largest_return, largest))
+        value_reach = min(value_reach, _HEADROOM * max(largest_return, largest))
         for support, given, reach in (
             (self.reward_support, settings.reward_support, reward_reach),
             (self.value_support, settings.value_support, value_reach),
@@ -94,6 +95,12 @@ class Network(nn.Module):
                 low, high = given.range or (-reach, reach)
                 support.span(low * scale, high * scale)
         self.reward_scale.fill_(scale)
+
+    def make_room(self, largest_return: float) -> None:
+        """Widen a value range that the settings leave open, if that return lies outside it."""
+        scaled = largest_return * float(self.reward_scale)
+        if not self.settings.value_support.range and scaled > float(self.value_support.largest()):
+            self.value_support.span(-_HEADROOM * scaled, _HEADROOM * scaled)
 
     def set_scales(self, mean: Array, std: Array) -> None:
         """Of the vector's numbers and then, if there are more, of the grids' cells."""
