@@ -126,6 +126,17 @@ def test_a_restarted_workers_grant_goes_back_and_it_starts_new_episodes(tmp_path
     assert (frames[..., 0] == frames[:, :1, 0]).all()
 
 
+@pytest.mark.parametrize(("curiosity", "share"), [(0.0, 0), (0.15, 0.7)])
+def test_curiosity_replaces_some_early_actions_by_random_ones(tmp_path, curiosity, share):
+    flow = Flow(tmp_path, rl__curiosity=curiosity)
+    flow.run()
+    shipment = map_arrays(lambda *x: np.concatenate(x), *(each for *_, each in flow.shipments))
+    targets = shipment.targets
+    planned = targets.candidates[np.arange(len(targets.chosen)), targets.chosen]
+    replaced = (shipment.action != planned).any(1)
+    assert replaced[shipment.version == 0].mean() == pytest.approx(share, rel=0.25)
+
+
 def test_actions_are_held_until_the_weights_have_learnt_from_a_reward(tmp_path):
     flow = Flow(tmp_path, data__persistence=1.0, actors__data_worker=1, data__num_envs=1)
     flow.blank["calibrated"] = np.array(True)  # in all weights but the first

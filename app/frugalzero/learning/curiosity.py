@@ -26,7 +26,7 @@ def share_of_range(config: Config, update: int) -> float:
 
 
 def random_share(config: Config, update: int) -> float:
-    """Of continuous actions in training."""
+    """Of the actions in training."""
     span = min(_RANDOM_SHARE_OF_RUN * config.total_updates, _MOST_RANDOM_UPDATES)
     return (
         _FIRST_RANDOM_SHARE * max(0.0, 1 - update / max(1.0, span)) if config.rl.curiosity else 0.0

@@ -8,7 +8,7 @@ import numpy as np
 
 from frugalzero.envs.group import EnvGroup, Step
 from frugalzero.learning.curiosity import random_share
-from frugalzero.model.sampling import LIMIT
+from frugalzero.model.sampling import LIMIT, masked
 from frugalzero.outputs.video import Recorder
 from frugalzero.replay.records import Shipment, map_arrays
 from frugalzero.roles.episode import FrameStack, batched
@@ -86,7 +86,7 @@ class DataWorker:
         plan = self.planner.plan(stacks, legal, rng, explore=True)
         self.overruled += int(plan.overruled.sum())
         starts = np.array([each.starts for each in running])
-        actions = self._scatter(self._persist(running, plan.action, rng), version, rng)
+        actions = self._persist(running, self._scatter(plan.action, legal, version, rng), rng)
         steps = self.envs.step(indices, actions)
         for index, each, action, step in zip(indices, running, actions, steps, strict=True):
             each.game.actions.append(action)
@@ -121,12 +121,18 @@ class DataWorker:
                 actions[row] = last if self.spec.discrete else np.copysign(LIMIT, last)
         return actions
 
-    def _scatter(self, actions: Array, version: int, rng: np.random.Generator) -> Array:
-        """Random continuous actions early on keep an agent from settling on its first gait."""
-        if self.spec.discrete or not (chance := random_share(self.config, version)):
-            return actions
-        drawn = rng.uniform(-LIMIT, LIMIT, actions.shape).astype(np.float32)
-        return np.where(rng.random((len(actions), 1)) < chance, drawn, actions)
+    def _scatter(
+        self, planned: Array, legal: Array | None, version: int, rng: np.random.Generator
+    ) -> Array:
+        """Random actions early on keep an agent from settling on its first loop or gait."""
+        if not (chance := random_share(self.config, version)):
+            return planned
+        drawn = rng.uniform(-LIMIT, LIMIT, (len(planned), self.spec.action_size)).astype(np.float32)
+        actions, swapped = planned.copy(), rng.random(len(planned)) < chance
+        actions[swapped] = (masked(drawn, legal).argmax(1) if self.spec.discrete else drawn)[
+            swapped
+        ]
+        return actions
 
     def _reset(self, index: int, number: int) -> _Running:
         seed = seed_for(self.config.env.base_seed, "game", self.first_stream + index, number)

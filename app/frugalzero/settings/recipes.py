@@ -9,7 +9,6 @@ PLAIN = {
     "rl.curiosity": 0.0,
     "train.value_loss_coeff": 0.5,
     "train.policy_gradient_scale": 1.0,
-    "train.entropy_coeff": 0.005,
     "train.policy_target": "candidates",
     "mcts.c_scale": 0.1,
     "mcts.mirrored": False,
@@ -33,6 +32,8 @@ _OFFLINE = _LIGHT | {
     "model.min_std": 0.05,
     "model.reward_scale": None,
 }
+# The search pulls harder on each of few dimensions, and would drive them to their bounds.
+_FEW_DIMENSIONS = {"train.entropy_coeff": 0.4, "model.min_std": 0.1}
 # By whether there are images or grids, and whether the actions are discrete.
 _TARGETS = {
     (False, False): {"rl.td_steps": 3, "rl.imagined_weight": 0.3, "mcts.c_scale": 0.4},
@@ -52,4 +53,6 @@ def recipe(spec: Spec, offline: bool, ranks: int) -> dict[str, Any]:
     values: dict[str, Any] = dict(_TARGETS[spatial, spec.discrete])
     if ranks == 64:  # they could share the first release's batch
         values["train.batch_size"] = 64
-    return values | (_OFFLINE if offline else _SPATIAL if spatial else {})
+    if offline or spatial:
+        return values | (_OFFLINE if offline else _SPATIAL)
+    return values | (_FEW_DIMENSIONS if not spec.discrete and spec.action_size <= 4 else {})

@@ -107,7 +107,7 @@ class RlSettings:
     curiosity: float = amount(
         AUTO,
         "Weight of a fading bonus for what the model predicts badly. Above 0, some early "
-        "continuous actions are random too. "
+        "actions are random too. "
         "`auto`: 0.15 on vectors, where the reward scale and the ranges follow the data.",
         at_most=100,
     )
@@ -180,7 +180,11 @@ class TrainSettings:
     decoder_coeff: float = amount(
         10.0, "Weight of the decoder's mean squared error.", at_most=LARGEST
     )
-    entropy_coeff: float = amount(0.25, "Entropy bonus of a continuous policy.", at_most=LARGEST)
+    entropy_coeff: float = amount(
+        0.005,
+        "Entropy bonus of a continuous policy; 0.4 on vectors with 1 to 4 action dimensions.",
+        at_most=LARGEST,
+    )
     policy_target: Literal["tempered", "candidates", "paper"] = key(
         "tempered",
         "`candidates`: the policy fits all actions or candidates under their weights. "
@@ -333,7 +337,12 @@ class ModelSettings:
     periodic: bool = key(
         False, "The network also gets the sine and cosine of each number in an observed vector."
     )
-    min_std: float = key(0.2, "Floor of a continuous policy's spread.", above=0, at_most=LARGEST)
+    min_std: float = key(
+        0.5,
+        "Floor of a continuous policy's spread; 0.1 on vectors with 1 to 4 action dimensions.",
+        above=0,
+        at_most=LARGEST,
+    )
     policy_action_num: int = count(AUTO, "Root candidates drawn from the policy.", at_most=WIDEST)
     random_action_num: int = amount(
         AUTO, "Root candidates drawn with a wider spread.", at_most=WIDEST
