@@ -30,6 +30,7 @@ class Flow:
             "reanalyze__max_age": None,
             "mcts__num_simulations": 1,
             "model__min_std": 1e-9,
+            "rl__curiosity": 0.0,
         }
         folder.mkdir(exist_ok=True)
         self.setup = set_up(folder, reanalyzers=0, **usual | changes)
