@@ -48,9 +48,10 @@ def test_random_actions_end_early_however_long_the_run():
     [
         {"model__reward_scale": None},
         {"model__reward_support__range": (0.0, 1.0)},
+        {"train__consistency_coeff": 0.0},
         {"agent_name": "dmc_state_agent"},
     ],
 )
-def test_curiosity_is_on_only_where_the_scales_follow_the_data(change):
+def test_curiosity_is_on_only_where_its_bonus_fits_and_means_something(change):
     assert configure().rl.curiosity > 0
     assert configure(**change).rl.curiosity == 0

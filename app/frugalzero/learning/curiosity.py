@@ -27,10 +27,10 @@ def share_of_range(config: Config, update: int) -> float:
 
 def random_share(config: Config, update: int) -> float:
     """Of the actions in training."""
+    if not config.rl.curiosity:
+        return 0.0
     span = min(_RANDOM_SHARE_OF_RUN * config.total_updates, _MOST_RANDOM_UPDATES)
-    return (
-        _FIRST_RANDOM_SHARE * max(0.0, 1 - update / max(1.0, span)) if config.rl.curiosity else 0.0
-    )
+    return _FIRST_RANDOM_SHARE * max(0.0, 1 - update / max(1.0, span))
 
 
 def with_bonus(batch: Batch, consistency: Any, size: Any, rl: RlSettings, shared: bool) -> Batch:
@@ -48,6 +48,6 @@ def with_bonus(batch: Batch, consistency: Any, size: Any, rl: RlSettings, shared
     miss *= counts[:, None]
     bonus = size * ((miss / totals[:, None] - 1).clip(max=_LARGEST_SURPRISE) * followed).T
     # The later steps of a TD sum are not predicted here, so its first one stands for them all.
-    each = bonus[:, [*range(rl.unroll_steps), rl.unroll_steps - 1]]
-    summed = min(rl.td_steps, _LONGEST_CREDIT) * each
+    join: Any = np.concatenate if isinstance(bonus, np.ndarray) else torch.cat
+    summed = min(rl.td_steps, _LONGEST_CREDIT) * join([bonus, bonus[:, -1:]], 1)
     return batch._replace(reward=batch.reward + bonus, td_return=batch.td_return + summed)

@@ -128,10 +128,9 @@ class DataWorker:
         if not (chance := random_share(self.config, version)):
             return planned
         drawn = rng.uniform(-LIMIT, LIMIT, (len(planned), self.spec.action_size)).astype(np.float32)
+        random = masked(drawn, legal).argmax(1) if self.spec.discrete else drawn
         actions, swapped = planned.copy(), rng.random(len(planned)) < chance
-        actions[swapped] = (masked(drawn, legal).argmax(1) if self.spec.discrete else drawn)[
-            swapped
-        ]
+        actions[swapped] = random[swapped]
         return actions
 
     def _reset(self, index: int, number: int) -> _Running:

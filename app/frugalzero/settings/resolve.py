@@ -79,7 +79,7 @@ def resolve(
         values,
         {
             "env.n_stack": 4 if spec.has("image") else 1,
-            "rl.curiosity": 0.15 if _follows_the_data(values) else 0.0,
+            "rl.curiosity": 0.15 if _suits_curiosity(values) else 0.0,
             "train.start_transitions": min(warm_up, experience // 2),
             "model.value_prefix": spec.has("image") and not values["network.factory"],
             "eval.max_episode_steps": episode_limit
@@ -105,10 +105,11 @@ def _ranks(values: dict[str, Any]) -> int:
     return int(values["ddp.world_size"] * values["ddp.training_size"])
 
 
-def _follows_the_data(values: dict[str, Any]) -> bool:
+def _suits_curiosity(values: dict[str, Any]) -> bool:
     """A bonus might not fit in a given range. The first release's settings are never `running`."""
     ranges = (values[f"model.{head}_support.range"] for head in ("reward", "value"))
-    return values["model.reward_scale"] == "running" and not any(ranges)
+    follows_the_data = values["model.reward_scale"] == "running" and not any(ranges)
+    return bool(follows_the_data and values["train.consistency_coeff"])
 
 
 def _eval_interval(config: Config, episode_limit: int | None) -> int:
