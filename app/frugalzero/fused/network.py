@@ -30,8 +30,9 @@ class FusedSupport:
         self.points = view(support.points)
 
     def largest(self) -> Array:
-        ends = self._mean(np.eye(len(self.points), dtype=np.float32)[[0, -1]])
-        return np.asarray(np.abs(ends).max())
+        certain = np.zeros((2, len(self.points)), np.float32)
+        certain[0, 0] = certain[1, -1] = 1
+        return np.asarray(np.abs(self._mean(certain)).max())
 
     def decode(self, logits: Array) -> Array:
         return self._mean(exponentiate(logits))

@@ -51,10 +51,8 @@ class Statistics:
     def _returns_after(self, shipment: Shipment, discount: float) -> tuple[list[float], float]:
         """A truncation does not end a sum, since values look past it too."""
         returns = [*self.returns, *[0.0] * (shipment.stream.max() + 1 - len(self.returns))]
-        largest, columns = (
-            self.largest_return,
-            (shipment.stream, shipment.reward, shipment.terminated),
-        )
+        largest = self.largest_return
+        columns = shipment.stream, shipment.reward, shipment.terminated
         for stream, reward, terminated in zip(*(each.tolist() for each in columns), strict=True):
             total = reward + discount * returns[stream]
             largest, returns[stream] = max(largest, abs(total)), 0.0 if terminated else total

@@ -7,7 +7,12 @@ from statistics import fmean
 import numpy as np
 
 from frugalzero.report.groups import Game, experiments_across, split
-from frugalzero.report.reference import atari_baselines, atari_name, published_atari
+from frugalzero.report.reference import (
+    atari_baselines,
+    atari_name,
+    human_normalised,
+    published_atari,
+)
 from frugalzero.report.statistics import Estimate, averages
 from frugalzero.spec import Array
 
@@ -52,13 +57,8 @@ class Benchmark:
 
 
 def benchmark(games: list[Game]) -> Benchmark:
-    runs = [
-        run
-        for game in games
-        for run in game.runs
-        if run.suite == "Atari" and atari_name(run.game) and run.finished
-        if run.final_score is not None
-    ]
+    finished = (run for game in games for run in game.runs if run.finished)
+    runs = [run for run in finished if human_normalised(run) is not None]
     experiments = []
     for group in experiments_across(runs):
         seeds = split(group.runs, lambda run: str(atari_name(run.game)))
