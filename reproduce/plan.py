@@ -31,7 +31,9 @@ GYM_TASKS = {
     "Walker2d-v5": 50_000,
 }
 _DISCRETE = ("CartPole-v1", "LunarLander-v3", "Acrobot-v1", "Taxi-v4")
-ATARI = (("Pong", 0), ("Breakout", 0), ("Boxing", 0), ("Pong", 1))
+# Small objects twice, a maze, a scroller, a shooter, and one where colour matters.
+TUNING_GAMES = ("Pong", "Breakout", "MsPacman", "RoadRunner", "Assault", "Qbert")
+ATARI = (*((game, 0) for game in (*TUNING_GAMES, "Boxing")), ("Pong", 1))
 
 
 class Job(NamedTuple):
