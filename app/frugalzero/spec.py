@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 Array = NDArray[Any]
 Observation = dict[str, Array]  # by the name of each part
-GRID_SCALES = "grid_scales"  # the one tensor that weights of format 1 lack
+GRID_SCALES, IMAGE_SCALES = "grid_scales", "image_scales"  # weights of format 1 lack both
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """The fused network gives what torch gives: losses, gradients and searches."""
 
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 import pytest
@@ -21,6 +22,17 @@ from frugalzero.spec import Part, Spec
 
 PARTS = (Part("vector", "vector", (5,)),)
 SPECS = {"discrete": Spec(PARTS, True, 3), "continuous": Spec(PARTS, False, 2)}
+SPATIAL = {
+    "a large image": (Part("image0", "image", (3, 50, 37)),),
+    "a small grid": (Part("grid0", "grid", (4, 7, 10)),),
+    "all kinds": (
+        *PARTS,
+        Part("image0", "image", (1, 11, 16)),
+        Part("image1", "image", (2, 20, 64)),
+        Part("grid0", "grid", (2, 33, 5)),
+    ),
+}
+SPECS |= {name: Spec(parts, name != "all kinds", 3) for name, parts in SPATIAL.items()}
 CASES = {
     "defaults": {},
     "deep": {"model.num_blocks": 2, "model.val_net_shape": (16, 24), "model.pi_net_shape": ()},
@@ -52,7 +64,10 @@ def shaken(config, spec, seed):
     with torch.no_grad():
         for tensor in (*network.parameters(), network.vector_mean):
             tensor += 0.15 * torch.randn(tensor.shape, generator=generator)
-    network.vector_std[0] = 0.05  # so that some features are clamped
+        for name, scales in network.named_buffers():
+            if name.endswith("_scales"):
+                scales.uniform_(0.05, 2, generator=generator).mul_(40 if "image" in name else 1)
+    network.vector_std[:1] = 0.05  # so that some features are clamped
     network.calibrate(0.5, 1.0)
     return network
 
@@ -68,8 +83,10 @@ def batch_with_episode_ends(config, spec):
     return map_arrays(torch.from_numpy, batch)
 
 
-@pytest.mark.parametrize("case", CASES)
-@pytest.mark.parametrize("actions", SPECS)
+@pytest.mark.parametrize(
+    ("actions", "case"),
+    [*product(("discrete", "continuous"), CASES), *product(SPATIAL, ("stacked", "decoder"))],
+)
 def test_losses_and_gradients_are_those_of_autograd(actions, case):
     spec = SPECS[actions]
     config = resolve({"device": "cpu"} | CASES[case], spec)
@@ -80,7 +97,7 @@ def test_losses_and_gradients_are_those_of_autograd(actions, case):
     results = []
     for kind in (Objective, FusedObjective):
         objective = kind(network, target, config.train, config.rl)
-        loss = objective(batch, Noise(drawn[..., :0], drawn, torch.tensor(0.002)))
+        loss = objective(batch, Noise(torch.zeros(*shape[:2], 3), drawn, torch.tensor(0.002)))
         gradients = torch.autograd.grad(2 * loss.total, list(objective.parameters()))
         if kind is FusedObjective:
             gradients = network.split(*gradients)

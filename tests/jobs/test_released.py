@@ -9,6 +9,7 @@ from support import ROOT, resume, rows, train, weights
 
 import frugalzero
 from frugalzero.errors import Refused
+from frugalzero.settings.loading import read_settings
 
 RUNS = ROOT / "tests/data/runs"
 
@@ -60,3 +61,20 @@ def test_a_released_run_on_grids_goes_on_without_standardising_them(tmp_path):
     folder = shutil.copytree(RUNS / "format_1_compact_agent_on_grids", tmp_path / "run")
     resume(folder, data__total_transitions=32)
     assert not weights(folder)["grid_scales"].any()
+
+
+@pytest.mark.parametrize("kind", ["images", "grids"])
+def test_a_released_config_repeats_with_its_own_encoder_wherever_it_lies(tmp_path, kind):
+    copy = shutil.copy(RUNS / f"format_1_compact_agent_on_{kind}/config.yaml", tmp_path / "a.yaml")
+    assert read_settings(copy, []).values["model.patches"] is False
+    assert read_settings(copy, ["model.patches=true"]).values["model.patches"] is True
+
+
+def test_a_run_that_starts_from_a_released_agent_takes_its_encoder(tmp_path):
+    fixture = RUNS / "format_1_compact_agent_on_images"
+    text = (fixture / "config.yaml").read_text()
+    (tmp_path / "typed.yaml").write_text(re.sub(r"watchdog:\n( .*\n)+", "", text))
+    assert "model.patches" not in read_settings(tmp_path / "typed.yaml", []).values
+    changes = {"train__load_model_path": fixture, "data__total_transitions": 16}
+    train(tmp_path / "run", tmp_path / "typed.yaml", **changes)
+    assert weights(tmp_path / "run").keys() == weights(fixture).keys()

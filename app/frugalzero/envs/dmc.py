@@ -1,5 +1,6 @@
 """A DeepMind Control task as a Gymnasium environment, a frame at a time."""
 
+import importlib
 import logging
 from typing import Any
 
@@ -25,7 +26,8 @@ class Dmc(Env):
         logging.getLogger("absl").setLevel(logging.ERROR)
         # The LQR tasks draw their bodies at random when they are built.
         self._env = names.import_suite().load(domain, task, {"random": 0} | task_kwargs)
-        self._camera = 2 if domain == "quadruped" else 0
+        self._camera_id = 2 if domain == "quadruped" else 0
+        self._cameras: dict[Size, Any] = {}  # making one takes longer than drawing a plain frame
         self.render_mode = "rgb_array" if render else None
         self.metadata = {
             "render_modes": ["rgb_array"],
@@ -46,9 +48,20 @@ class Dmc(Env):
         outcome = self._env.step(action)
         return _state(outcome), float(outcome.reward), False, outcome.last(), {}
 
+    def simplify(self, size: Size) -> None:
+        """Leave out what a software renderer spends its time on. Frames are at most this size."""
+        model = self._env.physics.model
+        quality, buffer = model.vis.quality, model.vis.global_
+        quality.shadowsize, model.mat_reflectance = 0, 0
+        quality.numslices, quality.numstacks, quality.numquads = 10, 6, 1
+        buffer.offheight, buffer.offwidth = np.maximum(size, VIDEO_SIZE if self.render_mode else 0)
+
     def draw(self, size: Size) -> Any:
-        opengl.enable()
-        return self._env.physics.render(*size, camera_id=self._camera)
+        if size not in self._cameras:
+            opengl.enable()
+            camera = importlib.import_module("dm_control.mujoco").Camera
+            self._cameras[size] = camera(self._env.physics, *size, self._camera_id)
+        return self._cameras[size].render().copy()
 
     def render(self) -> Any:
         return self.draw(VIDEO_SIZE) if self.render_mode else None

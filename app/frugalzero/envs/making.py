@@ -95,6 +95,8 @@ def _dmc(settings: EnvSettings, size: Size, gray: bool, render: bool, limit: int
     if not settings.image_based:
         return env
     opengl.enable()
+    if settings.plain_rendering:
+        task.simplify(size)
     return ObserveFrames(env, functools.partial(task.draw, size), size, gray)
 
 

@@ -5,20 +5,14 @@ from typing import Any
 import gymnasium
 import numpy as np
 from gymnasium import spaces
-from PIL import Image
 
 from frugalzero.envs.observations import as_bytes, as_planes, is_image
 from frugalzero.envs.wrappers import Env, Outcome, Size, Start, as_number
 from frugalzero.errors import Refused
 from frugalzero.spec import Array
+from frugalzero.thumbnails import blur
 
 _HALVES = 2  # so that two objects in one row, or in one column, can be told apart
-
-
-def _blur(before: int, after: int) -> Array:
-    """[after, before]. The bands overlap, so a small object shows where it is within one."""
-    identity = Image.fromarray(np.eye(before, dtype=np.float32))
-    return np.asarray(identity.resize((before, after), Image.Resampling.BILINEAR))
 
 
 class ObserveProfiles(gymnasium.Wrapper[Any, Any, Any, Any]):
@@ -34,8 +28,8 @@ class ObserveProfiles(gymnasium.Wrapper[Any, Any, Any, Any]):
             )
         self._last = self._planes(np.zeros(env.observation_space.shape or (), np.uint8))
         channels, height, width = self._last.shape
-        self._rows, self._left_and_right = _blur(height, size[0]), _blur(width, _HALVES).T
-        self._columns, self._top_and_bottom = _blur(width, size[1]).T, _blur(height, _HALVES)
+        self._rows, self._left_and_right = blur(height, size[0]), blur(width, _HALVES).T
+        self._columns, self._top_and_bottom = blur(width, size[1]).T, blur(height, _HALVES)
         length = 3 * channels * _HALVES * sum(size)
         self.observation_space = spaces.Box(0, 256, (length,), np.float32)
 

@@ -41,7 +41,7 @@ def mirror(module: nn.Module, gradients: Gradients) -> Layer:
         case nn.Hardswish():
             return _hardswish
         case nn.ReLU():
-            return _relu
+            return relu
     raise TypeError(f"{module} has no fused form.")
 
 
@@ -66,9 +66,13 @@ def _residual(body: Layer) -> Layer:
     return forward
 
 
-def linear(module: nn.Linear, gradients: Gradients, first: bool = False) -> Layer:
-    """Nothing needs the gradient of the `first` layer's input, so its tape stops short."""
-    weight, bias = view(module.weight), view(module.bias)
+def linear(module: nn.Linear | nn.Conv2d, gradients: Gradients, first: bool = False) -> Layer:
+    """Nothing needs the gradient of the `first` layer's input, so its tape stops short.
+
+    A convolution takes each patch as a row.
+    """
+    assert module.bias is not None
+    weight, bias = view(module.weight.view(len(module.weight), -1)), view(module.bias)
 
     def forward(x: Array, tape: Tape | None) -> Array:
         out: Array = np.dot(x, weight.T)
@@ -78,7 +82,7 @@ def linear(module: nn.Linear, gradients: Gradients, first: bool = False) -> Laye
         return out
 
     def backward(x: Array, gradient: Array) -> Array:
-        gradients[module.weight] += np.dot(gradient.T, x)
+        gradients[module.weight] += np.dot(gradient.T, x).reshape(module.weight.shape)
         kernels.sum_rows(gradient, gradients[module.bias])
         return gradient if first else np.asarray(np.dot(gradient, weight))
 
@@ -116,7 +120,7 @@ def _hardswish(x: Array, tape: Tape | None) -> Array:
     return out
 
 
-def _relu(x: Array, tape: Tape | None) -> Array:
+def relu(x: Array, tape: Tape | None) -> Array:
     if tape is not None:
         tape.append(lambda gradient: gradient * (x > 0))
     return np.asarray(np.maximum(x, 0))

@@ -6,10 +6,12 @@ import numpy as np
 from torch import nn
 
 from frugalzero.fused import kernels
-from frugalzero.fused.layers import Gradients, Layer, Tape, back, chain, linear, mirror, view
+from frugalzero.fused.layers import Gradients, Layer, Tape, back, linear, mirror, view
+from frugalzero.fused.patches import FusedPatches
 from frugalzero.model.network import LARGEST_DEVIATION, Network
+from frugalzero.model.patches import PatchEncoder
 from frugalzero.model.support import Support, squash_scalar
-from frugalzero.spec import Array
+from frugalzero.spec import Array, Observation
 
 
 def exponentiate(logits: Array) -> Array:
@@ -68,28 +70,68 @@ class FusedNetwork:
         def part(name: str) -> Layer:
             return mirror(network.get_submodule(name), self.gradients)
 
-        encoder = network.get_submodule("representation.encoders.vector")
-        assert isinstance(encoder, nn.Linear)
-        self._representation = chain(
-            linear(encoder, self.gradients, first=True), part("representation.top")
-        )
+        self._patches: dict[str, FusedPatches] = {}
+        for each in self.spec.parts:
+            encoder = network.get_submodule(f"representation.encoders.{each.name}")
+            if each.kind == "vector":
+                assert isinstance(encoder, nn.Linear)
+                self._vector_layer = linear(encoder, self.gradients, first=True)
+            else:
+                assert isinstance(encoder, PatchEncoder)
+                scales = view(network.scales_of(each))
+                self._patches[each.name] = FusedPatches(encoder, scales, self.gradients)
+        self._top = part("representation.top")
         self._embedding = part("action_embedding")
         self._change, self._after_change = part("dynamics.change"), part("dynamics.top")
         self.reward, self.value, self.policy = part("reward.top"), part("value"), part("policy")
         self.decoder = None if network.decoder is None else part("decoder")
 
-    def standardise(self, frames: Array, rows: Array) -> Array:
-        """`rows` [n, count] picks from `frames` [..., vector size]. They come side by side."""
-        flat = frames.reshape(-1, frames.shape[-1])
-        x = kernels.standardise(flat, rows.ravel(), self._mean, self._std, LARGEST_DEVIATION)
+    def _standardise(self, frames: Array, rows: Array) -> Array:
+        """`rows` [n, count] picks from `frames` [frames, vector size]. They come side by side."""
+        x = kernels.standardise(frames, rows.ravel(), self._mean, self._std, LARGEST_DEVIATION)
         return np.asarray(x.reshape(len(rows), -1))
 
-    def represent(self, frames: Array, stacks: Array, tape: Tape | None = None) -> Array:
-        x = self.standardise(frames, stacks)
+    def _encode_vector(self, frames: Array, stacks: Array, tape: Tape | None) -> Array:
+        x = self._standardise(frames, stacks)
         if self.settings.periodic:
-            raw = frames.reshape(-1, frames.shape[-1]).take(stacks, 0).reshape(x.shape)
+            raw = frames.take(stacks, 0).reshape(x.shape)
             x = np.concatenate([x, np.sin(raw), np.cos(raw)], 1)
-        return self._representation(x, tape)
+        return self._vector_layer(x, tape)
+
+    def shrink(self, frames: Observation) -> Observation:
+        """Each part as [frames, numbers], with a thumbnail in place of an image."""
+        return {
+            name: self._patches[name].shrink(part)
+            if name in self._patches
+            else part.reshape(-1, part.shape[-1])
+            for name, part in frames.items()
+        }
+
+    def represent(self, frames: Observation, stacks: Array, tape: Tape | None = None) -> Array:
+        """`stacks` [n, n_stack] picks from the frames that `shrink` has made."""
+        tapes: dict[str, Tape] = {} if tape is None else {name: [] for name in frames}
+        first, *others = (
+            self._patches.get(name, self._encode_vector)(part, stacks, tapes.get(name))
+            for name, part in frames.items()
+        )
+
+        def backward(gradient: Array) -> Array:
+            for each in tapes.values():
+                back(each, gradient.copy())
+            return gradient
+
+        if tape is not None:
+            tape.append(backward)
+        return self._top(sum(others, first), tape)
+
+    def decoder_target(self, frames: Observation, rows: Array) -> Array:
+        seen = []
+        for name in (part.name for part in self.spec.parts):
+            if patches := self._patches.get(name):
+                seen.append(patches.to_target(patches.standardise(frames[name], rows)))
+            else:
+                seen.append(self._standardise(frames[name], rows))
+        return np.concatenate(seen, 1)
 
     def embed(self, action: Array, tape: Tape | None = None) -> Array:
         if self.spec.discrete:

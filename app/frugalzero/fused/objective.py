@@ -20,7 +20,7 @@ from frugalzero.model.gaussian import HALF_LOG_TAU
 from frugalzero.model.network import Network
 from frugalzero.replay.records import Batch, map_arrays
 from frugalzero.settings.schema import RlSettings, TrainSettings
-from frugalzero.spec import Array
+from frugalzero.spec import Array, Observation
 
 
 class _KnownGradient(torch.autograd.Function):
@@ -77,7 +77,7 @@ class FusedObjective(nn.Module):
 
     def _loss(self, batch: Batch, noise: Noise) -> tuple[Array, dict[str, Any]]:
         network, train, steps = self._online, self.settings, self.rl.unroll_steps
-        size, frames = len(batch.weight), batch.frames["vector"]
+        size, frames = len(batch.weight), network.shrink(batch.frames)
         here = self._stacks(batch, np.arange(steps + 1)[:, None])
         real, absorbed = _rows(batch.real), _rows(batch.absorbed)
         known = real | absorbed
@@ -100,7 +100,7 @@ class FusedObjective(nn.Module):
         if self.rl.curiosity:
             bonus = float(noise.curiosity) * network.value_support.largest() / network.reward_scale
             batch = with_bonus(batch, consistency.reshape(steps, -1), bonus, self.rl, self.shared)
-        value_target = self._value_targets(batch, here)
+        value_target = self._value_targets(batch, frames, here)
         reward_target = _rows(batch.reward) * network.reward_scale
         of_value = 0.5 * train.value_loss_coeff * known_weight
         of_reward = train.reward_loss_coeff * known_weight[:-size]
@@ -118,7 +118,7 @@ class FusedObjective(nn.Module):
         of_latents += train.policy_gradient_scale * back(tape, gradient * real_weight[:, None])
 
         observed = np.concatenate([real_weight[:size], followed])
-        decoding = self._decoding(latents, frames, here[:, -1:], observed, of_latents)
+        decoding = self._decoding(latents, frames, here[:, -1], observed, of_latents)
 
         self._back_through_time(unroll, embedding, of_latents.reshape(steps + 1, size, -1))
         terms = {
@@ -153,16 +153,16 @@ class FusedObjective(nn.Module):
 
     def _stacks(self, batch: Batch, starts: Array) -> Array:
         """The rows of those that begin at `starts`, which broadcasts to [positions, batch]."""
-        size, length, _ = batch.frames["vector"].shape
+        size, length, *_ = next(iter(batch.frames.values())).shape
         first = starts + length * np.arange(size)
         return np.asarray(first.reshape(-1, 1) + np.arange(self._online.n_stack))
 
-    def _value_targets(self, batch: Batch, here: Array) -> Array:
+    def _value_targets(self, batch: Batch, frames: Observation, here: Array) -> Array:
         target, train, rl, real = self._target, self.settings, self.rl, _rows(batch.real)
         search = _rows(batch.targets.value) * target.reward_scale
         if train.value_target == "search":
             return np.where(real, search, 0)
-        frames, ahead = batch.frames["vector"], self._stacks(batch, batch.bootstrap_at.T)
+        ahead = self._stacks(batch, batch.bootstrap_at.T)
         later = target.predict_value(target.represent(frames, ahead))
         td = _rows(batch.td_return) * target.reward_scale + _rows(batch.td_discount) * later
         if rl.imagined_weight:
@@ -189,12 +189,12 @@ class FusedObjective(nn.Module):
         return losses
 
     def _decoding(
-        self, latents: Array, frames: Array, rows: Array, weight: Array, gradient: Array
+        self, latents: Array, frames: Observation, rows: Array, weight: Array, gradient: Array
     ) -> Array:
         network, losses = self._online, np.zeros_like(weight)
         if network.decoder:
             tape: Tape = []
-            guess, seen = network.decoder(latents, tape), network.standardise(frames, rows)
+            guess, seen = network.decoder(latents, tape), network.decoder_target(frames, rows)
             kernels.squared_error(guess, seen, weight * self.settings.decoder_coeff, losses)
             gradient += back(tape, guess)
         return losses

@@ -54,11 +54,11 @@ def _starting() -> Iterator[None]:
         raise Refused(f"train.load_model_path: {error}") from None
 
 
-def with_its_supports(values: dict[str, Any]) -> dict[str, Any]:
-    """A run that starts from an agent lays out its bins as that agent does, unless told how."""
+def with_its_layout(values: dict[str, Any]) -> dict[str, Any]:
+    """A run that starts from an agent has its kind of bins and of encoder, unless told which."""
     with _starting():
         stored = agent_file.read(values["train.load_model_path"]).settings
-    names = (f"model.{head}_support.transformed" for head in ("reward", "value"))
+    names = ("model.patches", "model.reward_support.transformed", "model.value_support.transformed")
     return values | {name: stored[name] for name in names if values.get(name, AUTO) == AUTO}
 
 

@@ -44,6 +44,7 @@ _FIXED = (
     *(f"env.{name}" for name in ("env", "game", "base_seed", "n_skip", "n_stack", "obs_shape")),
     *(f"env.{name}" for name in ("gray_scale", "image_based", "clip_reward", "episodic")),
     "env.profiles",
+    "env.plain_rendering",
 )
 
 
@@ -71,7 +72,7 @@ def prepare(
             raise Refused(f"mode={values['mode']} does not train. Leave it out.")
         values, found, log = survey(values, checkpoint, cleanup)
         if values.get("train.load_model_path") and not checkpoint:
-            values = fitting.with_its_supports(values)
+            values = fitting.with_its_layout(values)
         values = joining.with_the_jobs_cluster(values)
         gpus = joining.gpus_for(values)
         config = resolve(values, found.codec.spec, found.episode_limit, gpus)

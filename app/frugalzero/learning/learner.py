@@ -120,10 +120,8 @@ class Learner:
         Only their value range widens, since it fitted that run's returns.
         """
         if own := self.config.train.load_model_path is None:
-            std = np.sqrt(statistics.variance)
-            std[std <= 1e-6 * np.abs(statistics.mean)] = 1  # a feature that has not varied
             for network in self._copies if self.updates == 0 else [self.network]:
-                network.set_scales(statistics.mean, std)
+                network.set_scales(statistics.mean, statistics.variance)
         running = own and self.config.model.reward_scale == "running"
         if statistics.rewarded and (running or not self._calibrated):
             typical = statistics.typical_reward

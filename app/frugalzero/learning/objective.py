@@ -183,9 +183,12 @@ class Objective(nn.Module):
         if network.decoder is None:
             return torch.zeros((), device=latents.device)
         positions = self.rl.unroll_steps + 1
-        seen = network.standardise(batch.frames["vector"].transpose(0, 1)[newest:][:positions])
-        miss: Tensor = network.decoder(latents).float().view(seen.shape) - seen
-        return miss.square().mean(2)
+        frames = {
+            name: part.transpose(0, 1)[newest:][:positions].flatten(0, 1)
+            for name, part in batch.frames.items()
+        }
+        miss: Tensor = network.decoder(latents).float() - network.decoder_target(frames)
+        return miss.square().mean(1).view(positions, -1)
 
     def _policy(self, output: Tensor, batch: Batch, noise: Noise) -> tuple[Tensor, Tensor]:
         """The loss and the entropy at each position."""

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
-from frugalzero.model import layers
+from frugalzero.model import layers, patches
 from frugalzero.settings.schema import ModelSettings
 from frugalzero.spec import Part, Spec
 
@@ -20,6 +20,9 @@ def build(settings: ModelSettings, spec: Spec, n_stack: int) -> layers.Parts:
         norm = nn.BatchNorm1d if settings.use_bn else None
         return layers.mlp([inputs, *hidden, outputs], Activation, norm, settings.init_zero)
 
+    decoded = spec.vector_size
+    if settings.patches:
+        decoded += sum(patches.decoded_size(p) for p in spec.parts if p.kind != "vector")
     projector, predictor = layers.vector_projection(settings)
     return layers.Parts(
         representation=_Representation(settings, spec, n_stack),
@@ -36,7 +39,7 @@ def build(settings: ModelSettings, spec: Spec, n_stack: int) -> layers.Parts:
         policy=head(size, settings.pi_net_shape, layers.policy_size(spec)),
         projector=projector,
         predictor=predictor,
-        decoder=layers.mlp([size, settings.rep_net_shape, spec.vector_size], Activation)
+        decoder=layers.mlp([size, settings.rep_net_shape, decoded], Activation)
         if settings.decoder
         else None,
     )
@@ -46,6 +49,8 @@ def _encoder(part: Part, n_stack: int, settings: ModelSettings) -> nn.Module:
     channels = part.shape[0] * n_stack
     if part.kind == "vector":
         return nn.Linear(3 * channels if settings.periodic else channels, settings.rep_net_shape)
+    if settings.patches:
+        return patches.PatchEncoder(part, n_stack, settings)
     height, width = part.shape[1:]
     stages: list[nn.Module] = []
     while not stages or max(height, width) > LARGEST_MAP:

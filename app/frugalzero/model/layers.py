@@ -26,7 +26,7 @@ class Parts:
     policy: nn.Module
     projector: nn.Module
     predictor: nn.Module
-    decoder: nn.Module | None = None  # latent -> the newest vector, standardised
+    decoder: nn.Module | None = None  # latent -> `Network.decoder_target`
 
 
 def policy_size(spec: Spec) -> int:

@@ -10,11 +10,13 @@ from torch import Tensor, nn
 
 from frugalzero.errors import Refused
 from frugalzero.model import compact, pixel, state, supplied
+from frugalzero.model.patches import read_shape
 from frugalzero.model.support import Support
 from frugalzero.seeds import seed_for
 from frugalzero.settings.families import FAMILIES
 from frugalzero.settings.schema import Config
-from frugalzero.spec import GRID_SCALES, Array, Spec
+from frugalzero.spec import GRID_SCALES, IMAGE_SCALES, Array, Part, Spec
+from frugalzero.thumbnails import thumbnail_size
 from frugalzero.transfer import to_device
 
 Weights = dict[str, Array]
@@ -36,6 +38,7 @@ class Network(nn.Module):
     vector_mean: Tensor
     vector_std: Tensor
     grid_scales: Tensor  # [2, cells] mean and spread; only with grids
+    image_scales: Tensor  # [2, pixels] of the thumbnails; only with `model.patches`
     reward_scale: Tensor  # rewards and values inside the network are multiplied by it
     calibrated: Tensor  # whether the scale and the ranges have been chosen from rewards
 
@@ -64,8 +67,12 @@ class Network(nn.Module):
         self.value_support = Support(config.model.value_support.size)
         self.register_buffer("vector_mean", torch.zeros(spec.vector_size))
         self.register_buffer("vector_std", torch.ones(spec.vector_size))
-        if spec.grid_size:  # a spread of 0: not standardised, as in weights of format 1
-            self.register_buffer("grid_scales", torch.zeros(2, spec.grid_size))
+        if spec.has("grid"):  # a spread of 0: not standardised, as in weights of format 1
+            scales = torch.tensor([[0.0], [float(config.model.patches)]])
+            self.register_buffer(GRID_SCALES, scales.repeat(1, spec.grid_size))
+        if spec.has("image") and config.model.patches:
+            scales = torch.tensor([[0.0], [255.0]])
+            self.register_buffer(IMAGE_SCALES, scales.repeat(1, thumbnail_size(spec)))
         self.register_buffer("reward_scale", torch.ones(()))
         self.register_buffer("calibrated", torch.tensor(False))
         self.calibrate(typical=1.0, largest=1.0)
@@ -102,37 +109,73 @@ class Network(nn.Module):
         if not self.settings.value_support.range and scaled > float(self.value_support.largest()):
             self.value_support.span(-_HEADROOM * scaled, _HEADROOM * scaled)
 
-    def set_scales(self, mean: Array, std: Array) -> None:
-        """Of the vector's numbers and then, if there are more, of the grids' cells."""
-        scales, size = torch.tensor(np.stack([mean, std])), self.spec.vector_size
+    def set_scales(self, mean: Array, variance: Array) -> None:
+        """Of the vector's numbers and then, if there are more, of the grids' and the images'."""
+        size = self.spec.vector_size
+        pixels = size + self.spec.grid_size
+        variance = variance.copy()
+        if len(mean) > pixels:  # or one that hardly changes would count as much as any
+            variance[pixels:] += variance[pixels:].mean()
+        std = np.sqrt(variance)
+        std[std <= 1e-6 * np.abs(mean)] = 1  # a feature that has not varied
+        scales = torch.tensor(np.stack([mean, std]))
         self.vector_mean.copy_(scales[0, :size])
         self.vector_std.copy_(scales[1, :size])
-        if len(mean) > size:
-            self.grid_scales.copy_(scales[:, size:])
+        if len(mean) > size and self.spec.has("grid"):
+            self.grid_scales.copy_(scales[:, size:pixels])
+        if len(mean) > pixels:
+            self.image_scales.copy_(scales[:, pixels:])
+
+    def scales_of(self, part: Part) -> Tensor:
+        """A view of an image's or a grid's mean and spread, as [2, channels, height, width]."""
+        before = self.spec.parts[: self.spec.parts.index(part)]
+        start = sum(math.prod(read_shape(each)) for each in before if each.kind == part.kind)
+        scales = self.grid_scales if part.kind == "grid" else self.image_scales
+        shape = read_shape(part)
+        return scales[:, start : start + math.prod(shape)].unflatten(1, shape)
 
     def standardise(self, vectors: Tensor) -> Tensor:
         return _deviations(vectors, self.vector_mean, self.vector_std)
 
+    def _encoder_step(self, part: Part, name: str) -> nn.Module:
+        return self.representation.get_submodule(f"encoders.{part.name}.{name}")
+
+    def _planes(self, part: Part, x: Tensor) -> Tensor:
+        """A grid or an image's thumbnail, standardised."""
+        if part.kind == "image":
+            x = self._encoder_step(part, "to_thumbnail")(x)
+        mean, std = self.scales_of(part)
+        return torch.where(std > 0, _deviations(x, mean, std), x)
+
     def represent(self, stacks: Mapping[str, Tensor], brightness: Tensor | None = None) -> Tensor:
         """From each part as [n, n_stack, ...]. `brightness` [n] multiplies the images."""
-        inputs, cell = {}, 0
+        inputs = {}
         for part in self.spec.parts:
             x = stacks[part.name]
-            if part.kind == "grid":
-                cells = math.prod(part.shape)
-                mean, std = self.grid_scales[:, cell : cell + cells].unflatten(1, part.shape)
-                x, cell = torch.where(std > 0, _deviations(x, mean, std), x), cell + cells
             if part.kind == "vector":
                 waves = (x.sin(), x.cos()) if self.settings.periodic else ()
                 x = torch.cat([self.standardise(x), *waves], 1).flatten(1)
-            else:
-                x = x.flatten(1, 2).contiguous(memory_format=self._layout)
-            if part.kind == "image":  # the largest tensor of all, so it is written only once
+            elif part.kind == "grid" or self.settings.patches:
+                if part.kind == "image" and brightness is not None:
+                    x = x * brightness.view(-1, 1, 1, 1, 1)
+                x = self._planes(part, x).flatten(1, 2).contiguous()
+            else:  # the largest tensor of all, so it is written only once
                 gain = 1.0 if brightness is None else brightness.view(-1, 1, 1, 1)
-                x = x.float().mul_(gain / 255)
+                x = x.flatten(1, 2).contiguous(memory_format=self._layout).float().mul_(gain / 255)
             inputs[part.name] = x
         latent: Tensor = self.representation(inputs)
         return latent
+
+    def decoder_target(self, frames: Mapping[str, Tensor]) -> Tensor:
+        """From each part as [n, ...]: the standardised vector, and the mean of each patch."""
+        seen = []
+        for part in self.spec.parts:
+            if part.kind == "vector":
+                seen.append(self.standardise(frames[part.name]))
+            elif self.settings.patches:
+                planes = self._planes(part, frames[part.name])
+                seen.append(self._encoder_step(part, "to_target")(planes).flatten(1))
+        return torch.cat(seen, 1)
 
     def embed(self, action: Tensor) -> Tensor:
         if self.spec.discrete:

@@ -13,18 +13,11 @@ from safetensors import SafetensorError, safe_open
 from frugalzero.errors import Refused
 from frugalzero.outputs.folder import AGENT, write_whole
 from frugalzero.settings.families import FAMILIES
+from frugalzero.settings.released import BEFORE_THEY_WERE_KEYS
 from frugalzero.settings.schema import KEYS, Config, flatten
-from frugalzero.spec import GRID_SCALES, Array
+from frugalzero.spec import GRID_SCALES, IMAGE_SCALES, Array
 
 FORMAT = 2
-# The oldest files lack these, and their defaults have changed since.
-_BEFORE_THEY_WERE_KEYS = {
-    "rl.curiosity": 0.0,
-    "train.policy_gradient_scale": 1.0,
-    "mcts.mean_candidate": False,
-    "mcts.mirrored": False,
-    "mcts.inner_spread": 1.0,
-}
 
 
 class AgentFile(NamedTuple):
@@ -36,7 +29,7 @@ class AgentFile(NamedTuple):
 
 def format_of(weights: dict[str, Array]) -> int:
     """The first version that reads them rightly."""
-    return FORMAT if GRID_SCALES in weights else 1
+    return FORMAT if weights.keys() & {GRID_SCALES, IMAGE_SCALES} else 1
 
 
 def write(path: Path, weights: dict[str, Array], config: Config, spaces: str) -> None:
@@ -99,7 +92,7 @@ def _check_whole(weights: dict[str, Array], metadata: dict[str, str]) -> None:
 
 def stored_settings(stored: dict[str, Any]) -> dict[str, Any]:
     """A run's settings, in the schema's types and as they acted when it stored them."""
-    return _BEFORE_THEY_WERE_KEYS | {
+    return BEFORE_THEY_WERE_KEYS | {
         name: tuple(value) if isinstance(value, list) else value
         for name, value in stored.items()
         if name in KEYS

@@ -8,12 +8,13 @@ import numpy as np
 
 from frugalzero.replay.records import Shipment
 from frugalzero.spec import Array, Observation
+from frugalzero.thumbnails import thumbnail
 
 
 @dataclass(frozen=True)
 class Statistics:
     count: int
-    mean: Array  # [numbers] the vector's, then every cell of the grids
+    mean: Array  # [numbers] the vector's, the grids' cells, and then any thumbnails' pixels
     variance: Array  # [numbers]
     rewarded: int = 0  # transitions whose reward was not 0
     reward_squares: float = 0.0
@@ -33,8 +34,8 @@ class Statistics:
 
     def including(self, shipment: Shipment, discount: float) -> "Statistics":
         reward = shipment.reward.astype(np.float64)
-        vectors = np.concatenate([_numbers(shipment.first), _numbers(shipment.observation)])
-        vectors = vectors[:, : len(self.mean)]  # a run of format 1 leaves its grids as they are
+        observations = shipment.first, shipment.observation
+        vectors = np.concatenate([_numbers(each, len(self.mean)) for each in observations])
         count = self.count + len(vectors)
         share = len(vectors) / count
         shift = vectors.mean(0) - self.mean
@@ -59,9 +60,12 @@ class Statistics:
         return returns, largest
 
 
-def _numbers(observations: Observation) -> Array:
-    """[n, numbers]. The parts are in the spec's order."""
+def _numbers(observations: Observation, wanted: int) -> Array:
+    """[n, wanted]. Only a patch encoder wants the images, and a run of format 1 not the grids."""
     count = len(next(iter(observations.values())))
-    parts = [part for part in observations.values() if part.dtype.kind == "f"]
-    flat = (part.reshape(count, math.prod(part.shape[1:])) for part in parts)
-    return np.concatenate([np.zeros((count, 0)), *flat], 1)
+    numbers = np.zeros((count, 0))
+    for part in sorted(observations.values(), key=lambda part: part.dtype.kind != "f"):
+        if numbers.shape[1] < wanted:
+            read = part if part.dtype.kind == "f" else thumbnail(part)
+            numbers = np.concatenate([numbers, read.reshape(count, math.prod(read.shape[1:]))], 1)
+    return numbers

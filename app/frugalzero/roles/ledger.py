@@ -13,6 +13,7 @@ from frugalzero.roles.messages import Arrays, Collected, Game
 from frugalzero.roles.pacing import Counters
 from frugalzero.settings.schema import Config
 from frugalzero.spec import Spec
+from frugalzero.thumbnails import thumbnail_size
 
 _STORAGE, _TRAINER = "storage.safetensors", "trainer.safetensors"
 
@@ -54,8 +55,9 @@ class Ledger:
     collected: Counter[int] = field(default_factory=Counter)  # by worker
 
     @classmethod
-    def new(cls, spec: Spec) -> "Ledger":
-        return cls(Statistics.empty(spec.vector_size + spec.grid_size))
+    def new(cls, config: Config, spec: Spec) -> "Ledger":
+        pixels = thumbnail_size(spec) if config.model.patches else 0
+        return cls(Statistics.empty(spec.vector_size + spec.grid_size + pixels))
 
     def record(self, worker: int, result: Collected, discount: float) -> None:
         self.statistics = self.statistics.including(result.shipment, discount)

@@ -44,7 +44,7 @@ class Storage:
         if setup.checkpoint:
             self.ledger, state = ledger.restore(setup.checkpoint, config)
         else:
-            self.ledger = Ledger.new(setup.spec)
+            self.ledger = Ledger.new(config, setup.spec)
             for shipment in spool.shipments(setup.log, config, setup.spec):
                 replay.add(shipment, 0)
                 self.ledger.statistics = self.ledger.statistics.including(shipment, config.gamma)

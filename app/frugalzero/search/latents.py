@@ -98,9 +98,10 @@ class FusedLatents:
         self.network = FusedNetwork(network)
 
     def initial_inference(self, stacks: Observation, nodes_each: int) -> tuple[Array, Array]:
-        frames = stacks["vector"]
-        count, n_stack, _ = frames.shape
-        roots = self.network.represent(frames, np.arange(count * n_stack).reshape(count, n_stack))
+        frames = {name: np.asarray(part) for name, part in stacks.items()}  # a pool gives tensors
+        count, n_stack, *_ = next(iter(frames.values())).shape
+        rows = np.arange(count * n_stack).reshape(count, n_stack)
+        roots = self.network.represent(self.network.shrink(frames), rows)
         self.latents = np.empty((len(roots) * nodes_each, roots.shape[1]), np.float32)
         self.latents[: len(roots)] = roots
         return self.network.predict_value(roots), self.network.policy(roots, None)

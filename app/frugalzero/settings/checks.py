@@ -83,12 +83,22 @@ def _check_model(config: Config, spec: Spec) -> None:
             not (wanted and config.network.factory),
             f"A network of your own has no place for model.{name}. Use model.{name}=false.",
         )
-    for name, wanted in (("decoder", model.decoder), ("periodic", model.periodic)):
-        _require(
-            not wanted or (network == "compact" and spec.has("vector")),
-            f"model.{name}=true needs agent_name=compact_agent and a vector observation. "
-            "Images become one with env.profiles=true.",
-        )
+    _require(
+        not model.patches
+        or (network == "compact" and not (config.encoder.factory or config.network.factory)),
+        "model.patches=true is the own encoder of agent_name=compact_agent, which this run "
+        "replaces. Use model.patches=auto.",
+    )
+    reads_a_vector = network == "compact" and spec.has("vector")
+    _require(
+        reads_a_vector or not model.periodic,
+        "model.periodic=true needs agent_name=compact_agent and a vector observation.",
+    )
+    _require(
+        reads_a_vector or model.patches or not model.decoder,
+        "model.decoder=true needs agent_name=compact_agent, and a vector observation or "
+        "model.patches=true.",
+    )
     for name, support in (("reward", model.reward_support), ("value", model.value_support)):
         span = support.range[1] - support.range[0] if support.range and support.transformed else 0
         _require(

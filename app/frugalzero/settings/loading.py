@@ -10,7 +10,7 @@ from typing import Any
 from yaml import MappingNode, Node, ScalarNode, SequenceNode
 
 from frugalzero.errors import Refused
-from frugalzero.settings import algorithms, authors, document
+from frugalzero.settings import algorithms, authors, document, released
 from frugalzero.settings.document import Misread
 from frugalzero.settings.given import Given, overlay
 from frugalzero.settings.interpolating import interpolated
@@ -63,6 +63,7 @@ def read_settings(exp_config: str | os.PathLike[str] | None, overrides: Sequence
     layers = _file_layers(path, folders, choices)
     for layer in layers:
         own = authors.as_they_read(layer.values) if layer.ignored else layer.values
+        own = released.as_it_ran(own)
         values = overlay(algorithms.beneath(values, own), own)
     values = algorithms.beneath(values, command_line.values)
     ignored = dict.fromkeys(name for layer in (*layers, command_line) for name in layer.ignored)

@@ -22,6 +22,7 @@ _SPATIAL = _LIGHT | {
     "mcts.inner_spread": 1.0,
     "model.min_std": 0.1,
 }
+_PATCHES = {"env.n_stack": 2, "model.value_prefix": False, "augmentation": ()}
 _OFFLINE = _LIGHT | {
     "rl.discount": 0.995,
     "rl.td_steps": 40,
@@ -47,10 +48,12 @@ def is_spatial(spec: Spec) -> bool:
     return any(part.kind != "vector" for part in spec.parts)
 
 
-def recipe(spec: Spec, offline: bool, ranks: int) -> dict[str, Any]:
+def recipe(spec: Spec, offline: bool, ranks: int, patches: bool) -> dict[str, Any]:
     """`compact_agent` takes these for keys that were not given, and every family for an `auto`."""
     spatial = is_spatial(spec)
     values: dict[str, Any] = dict(_TARGETS[spatial, spec.discrete])
+    if patches and spec.has("image"):
+        values |= _PATCHES
     if ranks == 64:  # they could share the first release's batch
         values["train.batch_size"] = 64
     if offline or spatial:

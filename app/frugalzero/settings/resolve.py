@@ -61,7 +61,9 @@ def resolve(
     """`gpus` is called only for a run that may use one."""
     values = with_defaults(given)
     spatial, offline = is_spatial(spec), values["data.total_transitions"] == 0
-    own = recipe(spec, offline, _ranks(values))
+    ours = not (values["encoder.factory"] or values["network.factory"])
+    _fill(values, {"model.patches": spatial and ours and values["agent_name"] == "compact_agent"})
+    own = recipe(spec, offline, _ranks(values), values["model.patches"])
     if values["agent_name"] == "compact_agent":
         values |= {name: value for name, value in own.items() if name not in given}
     _fill(values, own)
@@ -106,7 +108,7 @@ def _ranks(values: dict[str, Any]) -> int:
 
 
 def _suits_curiosity(values: dict[str, Any]) -> bool:
-    """A bonus might not fit in a given range. The first release's settings are never `running`."""
+    """A bonus might not fit in a given range."""
     ranges = (values[f"model.{head}_support.range"] for head in ("reward", "value"))
     follows_the_data = values["model.reward_scale"] == "running" and not any(ranges)
     return bool(follows_the_data and values["train.consistency_coeff"])

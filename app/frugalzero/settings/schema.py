@@ -64,13 +64,18 @@ class EnvSettings:
         AUTO, "Frames for which an action is held. `auto`: Gym 1, DMC 2, Atari 4.", at_most=10_000
     )
     n_stack: int = count(
-        AUTO, "Observations that the model sees. `auto`: 4 with images, else 1.", at_most=MOST_STEPS
+        AUTO,
+        "Observations that the model sees. `auto`: 1; with images 2, or 4 without `model.patches`.",
+        at_most=MOST_STEPS,
     )
     max_episode_steps: int | None = count(
         None, "Truncates training episodes, or lives: frames for DMC, else transitions."
     )
     gray_scale: bool = key(False, "Turn colour images grey.")
     image_based: bool = key(False, "Observe pixels in place of the state. Atari always does.")
+    plain_rendering: bool = key(
+        False, "DMC's pixels lack shadows, reflections and fine shapes. Far faster on a CPU."
+    )
     clip_reward: bool = key(False, "Train on the sign of each reward.")
     episodic: bool = key(False, "In Atari training, a lost life ends the episode.")
     obs_shape: tuple[int, ...] | None = count(
@@ -325,7 +330,9 @@ class ModelSettings:
         above=0,
         at_most=LARGEST,
     )
-    value_prefix: bool = key(AUTO, "Predict reward sums with an LSTM. `auto`: on with images.")
+    value_prefix: bool = key(
+        AUTO, "Predict reward sums with an LSTM. `auto`: on with images, without `patches`."
+    )
     lstm_hidden_size: int = count(64, "Units of that LSTM.", at_most=WIDEST)
     lstm_horizon_len: int = count(5, "Steps between its resets.", at_most=1_000_000)
     num_blocks: int = amount(
@@ -333,7 +340,12 @@ class ModelSettings:
     )
     init_zero: bool = key(True, "The last layer of each head starts at zero.")
     projector: bool = key(False, "Consistency goes through a projector and a predictor.")
-    decoder: bool = key(False, "Each latent must also tell the vector that was observed there.")
+    patches: bool = key(
+        AUTO,
+        "`compact_agent` reads images and grids in patches, or else through strided convolutions. "
+        "`auto`: on, unless you supply an encoder or a network.",
+    )
+    decoder: bool = key(False, "Each latent must also tell what was observed there.")
     periodic: bool = key(
         False, "The network also gets the sine and cosine of each number in an observed vector."
     )
@@ -497,7 +509,7 @@ class Config:
         "compact_agent", "The network family, which brings its own defaults."
     )
     augmentation: tuple[Literal["shift", "intensity"], ...] = key(
-        ("shift", "intensity"), "Applied to images in training."
+        ("shift", "intensity"), "Applied to images in training; none with `model.patches`."
     )
     save_path: str | None = key(
         None, "On the command line, the run folder; in a file, the folder above it."

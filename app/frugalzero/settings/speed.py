@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from frugalzero.settings.recipes import is_spatial
 from frugalzero.settings.schema import Config
 from frugalzero.spec import Spec
 
@@ -24,7 +25,7 @@ def fuses(config: Config, spec: Spec) -> bool:
     return (
         config.fused
         and config.agent_name == "compact_agent"
-        and [part.kind for part in spec.parts] == ["vector"]
+        and (model.patches or not is_spatial(spec))
         and not (config.encoder.factory or config.network.factory)
         and not (model.use_bn or model.projector or model.value_prefix)
     )
@@ -33,4 +34,5 @@ def fuses(config: Config, spec: Spec) -> bool:
 def fuses_updates(config: Config, spec: Spec) -> bool:
     """Whether its updates are computed so too, provided that they agree with torch's."""
     plain_cpu = config.device == "cpu" and not is_accelerated(config)
-    return plain_cpu and fuses(config, spec) and not config.loss.factory
+    augments = config.augmentation and spec.has("image")
+    return plain_cpu and fuses(config, spec) and not (config.loss.factory or augments)

@@ -1,0 +1,24 @@
+"""Settings that an earlier release recorded, which lack the keys that are younger."""
+
+from typing import Any
+
+from frugalzero.settings.schema import KEYS
+
+# As runs acted then, where that is not today's default.
+BEFORE_THEY_WERE_KEYS = {
+    "rl.curiosity": 0.0,
+    "train.policy_gradient_scale": 1.0,
+    "mcts.mean_candidate": False,
+    "mcts.mirrored": False,
+    "mcts.inner_spread": 1.0,
+    "model.patches": False,
+}
+# Every run has recorded all of these, and nobody types them all.
+_ALWAYS_RECORDED = {
+    name for name in KEYS if name.startswith(("priority.", "ddp.", "ray.", "watchdog.", "wandb."))
+}
+
+
+def as_it_ran(file: dict[str, Any]) -> dict[str, Any]:
+    """A run's `config.yaml` repeats that run, wherever it has been copied to."""
+    return BEFORE_THEY_WERE_KEYS | file if file.keys() >= _ALWAYS_RECORDED else file

@@ -1,0 +1,42 @@
+# DeepMind Control from pixels, sized for one core.
+env:
+  env: DMC
+  game: cartpole_swingup
+  image_based: true
+  plain_rendering: true
+  obs_shape: [1, 64, 64]
+  n_skip: 4
+rl:
+  discount: 0.995
+  td_steps: 3
+  imagined_weight: 0
+data:
+  total_transitions: 50000
+  persistence: 0.8
+optimizer:
+  lr: 1.5e-3
+  lr_decay_type: cosine
+priority:
+  use_priority: false
+train:
+  replay_ratio: 0.7
+  eval_n_episode: 4
+  value_loss_coeff: 1
+  policy_gradient_scale: 0.1
+  consistency_coeff: 3
+mcts:
+  c_scale: 0.4
+  mirrored: true
+  mean_candidate: true
+  inner_spread: 0
+  max_reach: 2
+model:
+  decoder: true
+  min_std: 0.5
+  # A frame pays between 0 and 1, and a transition is four frames.
+  reward_scale: 1
+  reward_support:
+    range: [0, 4]
+    bins: 21
+  value_support:
+    range: [0, 220]
