@@ -57,7 +57,7 @@ bench-peers: $(VENV)/.full
 	$(BIN)/python -m benchmarks lightzero
 
 reproduce: $(VENV)/.full
-	$(INSTALL) 'gymnasium[box2d]'
+	$(INSTALL) 'gymnasium[box2d]' minatar
 	$(BIN)/python -m reproduce
 
 $(BIN)/python:

@@ -12,9 +12,10 @@ import numpy as np
 from frugalzero.outputs.folder import write_whole
 from frugalzero.report.runs import Run
 from frugalzero.spec import Array
-from reproduce.plan import GYM_TASKS, JOBS, Job
+from reproduce.plan import JOBS, Job
 
 Runs = dict[Job, Run]
+MISSING = "not run"
 COUNTERS = ("transitions", "frames", "updates", "wall_seconds")
 LOSSES = (
     *(f"loss/{name}" for name in ("reward", "value", "policy", "consistency")),
@@ -69,10 +70,10 @@ def scored(curves: Path) -> Runs:
 
 def read(curves: Path, job: Job) -> Run:
     frames, seconds, scores = columns(curves, job, ("frames", "wall_seconds", "score"))
-    suite = "Atari" if job.study.startswith("atari") else "Gym" if job.game in GYM_TASKS else "DMC"
+    settings = {"env.env": job.suite, "env.game": job.game, "study": job.study, "tag": job.study}
     return Run(
         name=job.name,
-        settings={"env.env": suite, "env.game": job.game, "study": job.study, "tag": job.study},
+        settings=settings,
         status="finished",
         frames=frames[-1],
         wall_seconds=seconds[-1],

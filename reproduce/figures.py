@@ -4,6 +4,7 @@ from matplotlib.figure import Figure
 
 from frugalzero.report.reference import atari_baselines
 from reproduce import plan
+from reproduce.atari import played
 from reproduce.curves import Runs
 
 _STYLES = ("-", "--", ":")  # by seed
@@ -37,16 +38,16 @@ def control(runs: Runs) -> Figure:
 
 
 def atari(runs: Runs) -> Figure:
-    figure = Figure(figsize=(12, 3.4), layout="constrained")
-    games = list(dict.fromkeys(game for game, _ in plan.ATARI))
-    panels = dict(zip(games, figure.subplots(1, len(games)), strict=True))
-    for game, seed in plan.ATARI:
-        if run := runs.get(plan.atari(game, seed)):
-            frames, scores = run.score_by_frames.T
-            panels[game].plot(
-                frames / 1000, scores, _STYLES[seed], color="C0", label=f"seed {seed}"
-            )
+    games = list(played(runs, (*plan.TUNING_GAMES, *plan.OTHER_GAMES)))
+    rows = -(-len(games) // 4)
+    figure = Figure(figsize=(12, 0.8 + 2.4 * rows), layout="constrained")
+    panels = {game: figure.add_subplot(rows, 4, 1 + index) for index, game in enumerate(games)}
     for game, axes in panels.items():
+        lines = [(plan.atari(game, s), _STYLES[s], "C0", f"seed {s}") for s in plan.ATARI_SEEDS]
+        for job, style, color, label in (*lines, (plan.atari_patches(game), "-", "C2", "patches")):
+            if run := runs.get(job):
+                frames, scores = run.score_by_frames.T
+                axes.plot(frames / 1000, scores, style, color=color, label=label)
         random, human = atari_baselines()[game]
         axes.axhline(random, color="C7", label="random")
         axes.axhline(human, color="C1", label="human")

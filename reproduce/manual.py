@@ -5,13 +5,13 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from statistics import fmean
 
-from frugalzero.report.reference import atari_baselines
+import numpy as np
+
 from frugalzero.report.runs import Run
 from frugalzero.report.statistics import averages
-from reproduce import curves, figures, plan
-from reproduce.curves import Runs
-
-MISSING = "not run"
+from frugalzero.spec import Array
+from reproduce import atari, curves, figures, plan
+from reproduce.curves import MISSING, Runs
 
 
 def update(page: Path, kept: Path) -> None:
@@ -21,8 +21,12 @@ def update(page: Path, kept: Path) -> None:
         "gym": _gym(runs),
         "control": _control(runs),
         "max_age": _ages(runs),
-        "atari": _atari(runs, [plan.atari(game, seed) for game, seed in sorted(plan.ATARI)]),
-        "atari_small": _atari(runs, [plan.SMALL]),
+        "pixels": _pixels(runs),
+        "minatar": _minatar(runs),
+        "atari": atari.games(runs),
+        "atari_averages": atari.averages(runs),
+        "atari_patches": atari.single(runs, map(plan.atari_patches, plan.PATCH_GAMES)),
+        "atari_small": atari.single(runs, [plan.SMALL]),
         "paper": _paper(runs),
         "fits": _fits(kept),
     }
@@ -98,13 +102,32 @@ def _ages(runs: Runs) -> list[list[str]]:
     ]
 
 
-def _atari(runs: Runs, jobs: Iterable[plan.Job]) -> list[list[str]]:
-    rows = [["Game", "Seed", "Score", "Minutes", "Random", "Human"]]
-    for job in jobs:
-        run = runs.get(job)
-        made = [f"{run.final_score:.1f}", _shown(run.wall_seconds / 60)] if run else [MISSING] * 2
-        baselines = (f"{score:g}" for score in atari_baselines()[job.game])
-        rows.append([job.game, str(job.seed), *made, *baselines])
+def _pixels(runs: Runs) -> list[list[str]]:
+    rows = [["Task", *(f"Seed {seed}" for seed in plan.SEEDS)]]
+    for game in plan.PIXEL_TASKS:
+        rows.append([f"`{game}`", *(_outcome(runs.get(plan.pixels(game, s))) for s in plan.SEEDS)])
+    return rows
+
+
+def _minatar(runs: Runs) -> list[list[str]]:
+    def reaching(curve: Array, point: float) -> int:
+        """The first evaluation from that point on, or else the last."""
+        return min(int(np.searchsorted(curve[:, 0], point)), len(curve) - 1)
+
+    rows = [["Agent", "Seed", "At equal transitions", "Seconds", "At equal time", "Transitions"]]
+    for seed in plan.SEEDS:
+        (name, first), *peers = plan.minatar(seed).items()
+        if (ours := runs.get(first)) is None:
+            continue
+        score = f"{ours.final_score:.1f}"
+        rows.append(
+            [name, str(seed), score, _shown(ours.wall_seconds), score, f"{ours.frames:,.0f}"]
+        )
+        for name, run in ((name, runs[job]) for name, job in peers if job in runs):
+            seconds, early = run.score_by_seconds[reaching(run.score_by_frames, ours.frames)]
+            frames, late = run.score_by_frames[reaching(run.score_by_seconds, ours.wall_seconds)]
+            cells = f"{early:.1f}", _shown(seconds), f"{late:.1f}", f"{frames:,.0f}"
+            rows.append([name, str(seed), *cells])
     return rows
 
 

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from frugalzero.report.reference import published
+from frugalzero.report.reference import atari_baselines, published
 
 CONTROL_TASKS = (
     "cartpole_balance",
@@ -33,14 +33,22 @@ GYM_TASKS = {
 _DISCRETE = ("CartPole-v1", "LunarLander-v3", "Acrobot-v1", "Taxi-v4")
 # Small objects twice, a maze, a scroller, a shooter, and one where colour matters.
 TUNING_GAMES = ("Pong", "Breakout", "MsPacman", "RoadRunner", "Assault", "Qbert")
-ATARI = (*((game, 0) for game in (*TUNING_GAMES, "Boxing")), ("Pong", 1))
+OTHER_GAMES = tuple(game for game in atari_baselines() if game not in TUNING_GAMES)
+ATARI_SEEDS = (0, 1)
+PATCH_GAMES = ("Breakout", "MsPacman")
+PATCHES = ("env.profiles=false", "env.obs_shape=[1,60,60]")
+PIXEL_TASKS = ("cartpole_swingup", "ball_in_cup_catch")
+MINATAR, MINATAR_TRANSITIONS = "MinAtar/Breakout-v1", 30_000
+MINATAR_PEER_SECONDS = 330  # a little more than ours takes
 
 
 class Job(NamedTuple):
     study: str
     game: str
     seed: int
-    settings: tuple[str, ...]
+    settings: tuple[str, ...]  # overrides, or the first arguments of a peer's script
+    suite: str = "DMC"
+    peer: str | None = None  # its script in benchmarks/peers
 
     @property
     def name(self) -> str:
@@ -48,13 +56,30 @@ class Job(NamedTuple):
 
 
 def gym(game: str, seed: int) -> Job:
-    return Job("gym", game, seed, (f"data.total_transitions={GYM_TASKS[game]}",))
+    return Job("gym", game, seed, (f"data.total_transitions={GYM_TASKS[game]}",), "Gym")
 
 
-def sb3(game: str, seed: int) -> tuple[Job, Job]:
+def sb3(game: str, seed: int) -> list[Job]:
     """PPO, and the off-policy algorithm for the task's actions."""
-    other = "dqn" if game in _DISCRETE else "sac"
-    return Job("sb3_ppo", game, seed, ()), Job(f"sb3_{other}", game, seed, ())
+    return [
+        Job(f"sb3_{name}", game, seed, (name, game, str(GYM_TASKS[game])), "Gym", "sb3_zoo.py")
+        for name in ("ppo", "dqn" if game in _DISCRETE else "sac")
+    ]
+
+
+def minatar(seed: int) -> dict[str, Job]:
+    ours = (f"env.game=minatar:{MINATAR}", f"data.total_transitions={MINATAR_TRANSITIONS}")
+    jobs = {"FrugalZero": Job("minatar", "MinAtarBreakout", seed, ours, "Gym")}
+    for name in ("ppo", "dqn"):
+        theirs = (name, MINATAR, str(MINATAR_TRANSITIONS), str(MINATAR_PEER_SECONDS))
+        jobs[name.upper()] = Job(
+            f"sb3_{name}", "MinAtarBreakout", seed, theirs, "Gym", "sb3_minatar.py"
+        )
+    return jobs
+
+
+def pixels(game: str, seed: int) -> Job:
+    return Job("pixels", game, seed, ("exp_config=dmc_image_cpu",))
 
 
 def control(game: str, seed: int) -> Job:
@@ -73,10 +98,14 @@ def aged(game: str, age: str) -> Job:
 
 
 def atari(game: str, seed: int) -> Job:
-    return Job("atari", game, seed, ("exp_config=atari_cpu",))
+    return Job("atari", game, seed, ("exp_config=atari_cpu",), "Atari")
 
 
-SMALL = Job("atari_small", "Boxing", 0, ("exp_config=atari_small",))
+def atari_patches(game: str) -> Job:
+    return Job("atari_patches", game, 0, ("exp_config=atari_cpu", *PATCHES), "Atari")
+
+
+SMALL = Job("atari_small", "Boxing", 0, ("exp_config=atari_small",), "Atari")
 # The first 20,000 transitions of the paper's run: no offline steps, and its warm-up of the rate.
 PAPER = Job(
     "paper",
@@ -128,7 +157,10 @@ JOBS = (
     *(job for seed in SEEDS for game in GYM_TASKS for job in sb3(game, seed)),
     *(control(game, seed) for seed in SEEDS for game in CONTROL_TASKS),
     *(aged(game, age) for game in AGE_TASKS for age in AGES),
-    *(atari(game, seed) for game, seed in ATARI),
+    *(pixels(game, seed) for seed in SEEDS for game in PIXEL_TASKS),
+    *(job for seed in SEEDS for job in minatar(seed).values()),
+    *map(atari_patches, PATCH_GAMES),
+    *(atari(game, seed) for seed in ATARI_SEEDS for game in (*TUNING_GAMES, *OTHER_GAMES)),
     SMALL,
     PAPER,
     *FITS,

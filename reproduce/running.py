@@ -11,7 +11,7 @@ from threading import Event, Lock
 from benchmarks import peers
 from frugalzero.settings import hardware
 from reproduce import curves
-from reproduce.plan import GYM_TASKS, Job
+from reproduce.plan import Job
 
 ROOT = Path(__file__).parents[1]
 CORES = 2
@@ -53,7 +53,7 @@ def _train(job: Job, folder: Path) -> int:
     summary = folder / "summary.json"
     if summary.exists() and json.loads(summary.read_bytes())["status"] == "finished":
         return 0
-    command = _peer(job, folder) if job.study.startswith("sb3_") else _ours(job, folder)
+    command = _peer(job, folder) if job.peer else _ours(job, folder)
     return subprocess.run(list(map(str, command)), stdout=subprocess.DEVNULL).returncode
 
 
@@ -66,6 +66,6 @@ def _ours(job: Job, folder: Path) -> list[object]:
 
 def _peer(job: Job, folder: Path) -> list[object]:
     with _installing:
-        python = peers.python_with("sb3", _ZOO)
-    run = [job.study.removeprefix("sb3_"), job.game, job.seed, GYM_TASKS[job.game], folder]
-    return [python, peers.FOLDER / "sb3_zoo.py", *run, hardware.describe()["processor"]]
+        python = peers.python_with("sb3", [*_ZOO, "minatar==1.0.15"])
+    run = [*job.settings, job.seed, folder, hardware.describe()["processor"]]
+    return [python, peers.FOLDER / str(job.peer), *run]

@@ -1,44 +1,19 @@
-"""One run of Stable-Baselines3 with its zoo's settings. The arguments are those of `main`.
-
-It leaves as much of `metrics.jsonl` and `summary.json` as a curve needs.
-"""
+"""One run of Stable-Baselines3 with its zoo's settings. The arguments are those of `main`."""
 
 import argparse
-import json
 import sys
-import time
 from pathlib import Path
 
 import rl_zoo3
 import torch
 import yaml
 from rl_zoo3.exp_manager import ExperimentManager
-from stable_baselines3.common.callbacks import BaseCallback
-from stable_baselines3.common.evaluation import evaluate_policy
-from stable_baselines3.common.vec_env import sync_envs_normalization
+from sb3_curve import Curve
 
-EVALUATIONS, EPISODES = 5, 10
+EVALUATIONS = 5
 
 
-class Curve(BaseCallback):
-    """Ends the run at the budget, which PPO would overshoot to fill a rollout."""
-
-    def __init__(self, env, budget: int) -> None:
-        super().__init__()
-        self.env, self.budget, self.began, self.rows = env, budget, time.time(), []
-
-    def _on_step(self) -> bool:
-        steps = self.num_timesteps
-        if steps * EVALUATIONS >= (len(self.rows) + 1) * self.budget:
-            if self.model.get_vec_normalize_env():
-                sync_envs_normalization(self.training_env, self.env)
-            score, _ = evaluate_policy(self.model, self.env, EPISODES)
-            row = {"transitions": steps, "frames": steps, "updates": self.model._n_updates}
-            self.rows.append(row | {"wall_seconds": time.time() - self.began, "eval/score": score})
-        return steps < self.budget
-
-
-def main(algorithm: str, task: str, seed: str, budget: str, folder: str, processor: str) -> None:
+def main(algorithm: str, task: str, budget: str, seed: str, folder: str, processor: str) -> None:
     torch.set_num_threads(1)
     zoo = Path(rl_zoo3.__file__).parent / "hyperparams" / f"{algorithm}.yml"
     known, chosen = yaml.safe_load(zoo.read_bytes()), Path(folder, "settings.yml")
@@ -59,13 +34,10 @@ def main(algorithm: str, task: str, seed: str, budget: str, folder: str, process
         verbose=0,
     )
     model, _ = manager.setup_experiment()
-    curve = Curve(manager.create_envs(1, eval_env=True, no_log=True), int(budget))
+    env = manager.create_envs(1, eval_env=True, no_log=True)
+    curve = Curve(env, int(budget) / EVALUATIONS, int(budget))
     model.learn(int(budget), callback=curve)
-    *periodic, last = curve.rows
-    Path(folder, "metrics.jsonl").write_text("".join(f"{json.dumps(row)}\n" for row in periodic))
-    ended = {"status": "finished", "final_score": last["eval/score"]}
-    ended["hardware"] = {"processor": processor, "gpus": []}
-    Path(folder, "summary.json").write_text(json.dumps(last | ended))
+    curve.write(folder, processor)
 
 
 if __name__ == "__main__":

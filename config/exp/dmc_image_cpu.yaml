@@ -8,7 +8,7 @@ env:
   n_skip: 4
 rl:
   discount: 0.995
-  td_steps: 3
+  td_steps: 5
   imagined_weight: 0
 data:
   total_transitions: 50000
@@ -23,7 +23,7 @@ train:
   eval_n_episode: 4
   value_loss_coeff: 1
   policy_gradient_scale: 0.1
-  consistency_coeff: 3
+  decoder_coeff: 3
 mcts:
   c_scale: 0.4
   mirrored: true
@@ -32,6 +32,8 @@ mcts:
   max_reach: 2
 model:
   decoder: true
+  hidden_shape: 96
+  dyn_shape: 192
   min_std: 0.5
   # A frame pays between 0 and 1, and a transition is four frames.
   reward_scale: 1
