@@ -35,7 +35,7 @@ _DISCRETE = ("CartPole-v1", "LunarLander-v3", "Acrobot-v1", "Taxi-v4")
 TUNING_GAMES = ("Pong", "Breakout", "MsPacman", "RoadRunner", "Assault", "Qbert")
 OTHER_GAMES = tuple(game for game in atari_baselines() if game not in TUNING_GAMES)
 ATARI_SEEDS = (0, 1)
-PATCH_GAMES = ("Breakout", "MsPacman")
+PATCH_GAMES = ("MsPacman",)
 PATCHES = ("env.profiles=false", "env.obs_shape=[1,60,60]")
 PIXEL_TASKS = ("cartpole_swingup", "ball_in_cup_catch")
 MINATAR, MINATAR_TRANSITIONS = "MinAtar/Breakout-v1", 30_000

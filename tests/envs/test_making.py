@@ -113,6 +113,24 @@ print(frame.shape, frame.std() > 10)
     assert (result.stderr, result.stdout) == ("", "(240, 320, 3) 50.0\n(3, 48, 64) True\n")
 
 
+def test_plain_rendering_shows_the_same_scene_in_every_episode_and_still_films(settings):
+    pixels = DMC | {"game": "ball_in_cup_catch", "image_based": True, "obs_shape": (3, 48, 64)}
+    result = run_fresh(f"""
+import numpy as np
+full = EnvGroup({settings(**pixels)!r}, 1, training=True)
+used, new = (
+    EnvGroup({settings(**pixels, plain_rendering=True)!r}, 1, training=False, render=film)
+    for film in (1, 0)
+)
+def frame(group, seed):
+    return group.reset(0, seed).observation["image0"].astype(float).ravel()
+other, later = frame(used, 1), frame(used, 2)
+print((later == frame(new, 2)).all(), (later != other).any(), used.render(0).shape)
+print(0.9 < np.corrcoef(later, frame(full, 2))[0, 1] < 0.99999)
+""")
+    assert (result.stderr, result.stdout) == ("", "True True (240, 320, 3)\nTrue\n")
+
+
 @pytest.mark.skipif(not find_spec("triton"), reason="Only CUDA builds of torch bring Triton.")
 @pytest.mark.parametrize("named", [False, True])
 def test_torchs_compiler_can_be_imported_after_rendering(settings, named):

@@ -19,7 +19,15 @@ SHRUNK = {
     "eval__max_episode_steps": 2,
     "mcts__num_simulations": 4,
 }
-PRESETS = ("atari", "atari_small", "atari_cpu", "dmc_state", "dmc_state_cpu", "dmc_image")
+PRESETS = (
+    "atari",
+    "atari_small",
+    "atari_cpu",
+    "dmc_state",
+    "dmc_state_cpu",
+    "dmc_image",
+    "dmc_image_cpu",
+)
 
 
 @pytest.fixture(scope="module")
@@ -30,7 +38,7 @@ def theirs(tmp_path_factory):
 
 def assert_trained(ended, name):
     assert (ended["status"], ended["transitions"], ended["updates"]) == ("finished", 12, 3)
-    assert ended["frames"] == (48 if "atari" in name else 24)
+    assert ended["frames"] == (48 if "atari" in name or name == "dmc_image_cpu" else 24)
     assert rows(ended["folder"], "loss/total")[0]["loss/skipped"] == 0
 
 

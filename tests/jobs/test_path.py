@@ -62,7 +62,8 @@ def test_with_a_broken_compiler_the_run_says_so_and_equals_a_plain_one(
     assert re.search(r"^The fast path failed its check \(.+\), so", capsys.readouterr().out, re.M)
     assert ended["path"] == "cpu, float32, eager, frames kept on the device"
     monkeypatch.setattr(sizing, "pool_rows", lambda *_, **__: 0)
-    assert train(tmp_path / "plain", **CATCH)["path"] == "cpu, float32, eager, frames streamed"
+    plain = train(tmp_path / "plain", fused=False, **CATCH)
+    assert plain["path"] == "cpu, float32, eager, frames streamed"
     assert same(weights(tmp_path / "asked"), weights(tmp_path / "plain"))
 
 

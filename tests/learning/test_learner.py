@@ -152,7 +152,7 @@ def test_a_float_box_of_any_shape_gives_the_same_latents_in_any_unit(tmp_path, s
         with closing(DataWorker(setup, 0, "cpu", lambda: None)) as worker:
             shipment = worker.step(Collect(40, 0, 0, None, {})).shipment
         learner = Learner(setup.config, setup.spec, "cpu")
-        learner.adapt(Ledger.new(setup.spec).statistics.including(shipment, 0.99))
+        learner.adapt(Ledger.new(setup.config, setup.spec).statistics.including(shipment, 0.99))
         stacks = {name: torch.tensor(x[:, None]) for name, x in shipment.observation.items()}
         return learner.network.represent(stacks)
 

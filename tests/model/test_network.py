@@ -29,10 +29,11 @@ def test_the_papers_state_network_has_its_sizes():
 
 
 @pytest.mark.parametrize("changed", ["vector", "image0", "grid0"])
-def test_every_part_reaches_the_latent(changed):
+@pytest.mark.parametrize("patches", [True, False])
+def test_every_part_reaches_the_latent(changed, patches):
     shapes = {"vector": (3,), "image0": (1, 63, 48), "grid0": (5, 5, 5)}
     spec = Spec(tuple(Part(name, name.rstrip("0"), s) for name, s in shapes.items()), True, 2)
-    network = Network(configure(spec), spec)
+    network = Network(configure(spec, env__n_stack=4, model__patches=patches), spec)
     stacks = {p.name: torch.from_numpy(np.zeros((2, 4, *p.shape), p.dtype)) for p in spec.parts}
     stacks[changed][1] = 200 if changed == "image0" else 1
     first, second = network.represent(stacks)

@@ -71,7 +71,7 @@ def test_absurd_sizes_are_beyond_the_limits(override):
         ({"train.batch_size": 10**6, "rl.unroll_steps": 1000}, DISCRETE),
         ({"model.hidden_shape": 65_536, "model.dyn_shape": 65_536}, DISCRETE),
         ({"model.num_channels": 8192, "agent_name": "atari_agent"}, PIXELS),
-        ({"model.lstm_hidden_size": 65_536}, PIXELS),
+        ({"model.lstm_hidden_size": 65_536, "model.value_prefix": True}, PIXELS),
         ({"mcts.eval_factor": 10_000, "mcts.num_simulations": 100_000}, CONTINUOUS),
         ({"data.num_envs": 16_384, "data.env_processes": True}, DISCRETE),
         ({"model.value_support.scale": 1e-9, "agent_name": "atari_agent"}, PIXELS),

@@ -58,7 +58,10 @@ def test_what_cannot_hold_is_refused_by_name(given, named):
 
 @pytest.mark.parametrize("name", ["model.decoder", "model.periodic"])
 def test_options_for_vectors_need_one_and_the_compact_network(name):
-    for given, spec in (({}, PIXELS), ({"agent_name": "dmc_state_agent"}, CONTINUOUS)):
+    for given, spec in (
+        ({"model.patches": False}, PIXELS),
+        ({"agent_name": "dmc_state_agent"}, CONTINUOUS),
+    ):
         with pytest.raises(Refused, match=f"{name}=true needs"):
             resolve(given | {name: True}, spec)
 

@@ -71,8 +71,9 @@ def linear(module: nn.Linear | nn.Conv2d, gradients: Gradients, first: bool = Fa
 
     A convolution takes each patch as a row.
     """
-    assert module.bias is not None
-    weight, bias = view(module.weight.view(len(module.weight), -1)), view(module.bias)
+    offsets = module.bias
+    assert offsets is not None
+    weight, bias = view(module.weight.view(len(module.weight), -1)), view(offsets)
 
     def forward(x: Array, tape: Tape | None) -> Array:
         out: Array = np.dot(x, weight.T)
@@ -83,7 +84,7 @@ def linear(module: nn.Linear | nn.Conv2d, gradients: Gradients, first: bool = Fa
 
     def backward(x: Array, gradient: Array) -> Array:
         gradients[module.weight] += np.dot(gradient.T, x).reshape(module.weight.shape)
-        kernels.sum_rows(gradient, gradients[module.bias])
+        kernels.sum_rows(gradient, gradients[offsets])
         return gradient if first else np.asarray(np.dot(gradient, weight))
 
     return forward

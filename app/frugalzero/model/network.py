@@ -128,11 +128,11 @@ class Network(nn.Module):
 
     def scales_of(self, part: Part) -> Tensor:
         """A view of an image's or a grid's mean and spread, as [2, channels, height, width]."""
-        before = self.spec.parts[: self.spec.parts.index(part)]
+        before = self.spec.parts[: [each.name for each in self.spec.parts].index(part.name)]
         start = sum(math.prod(read_shape(each)) for each in before if each.kind == part.kind)
         scales = self.grid_scales if part.kind == "grid" else self.image_scales
         shape = read_shape(part)
-        return scales[:, start : start + math.prod(shape)].unflatten(1, shape)
+        return scales[:, start : start + math.prod(shape)].view(2, *shape)
 
     def standardise(self, vectors: Tensor) -> Tensor:
         return _deviations(vectors, self.vector_mean, self.vector_std)

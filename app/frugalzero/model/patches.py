@@ -64,7 +64,7 @@ class Shrink(nn.Module):
         if self.idle:
             return planes.float()
         # bfloat16 would round away what little is left once the background is subtracted.
-        with torch.autocast(planes.device.type, enabled=False):
+        with torch.autocast("cuda" if planes.is_cuda else "cpu", enabled=False):
             return self.rows @ (planes.float() @ self.columns.T)
 
 
