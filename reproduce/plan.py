@@ -39,7 +39,7 @@ PATCH_GAMES = ("MsPacman",)
 PATCHES = ("env.profiles=false", "env.obs_shape=[1,60,60]")
 PIXEL_TASKS = ("cartpole_swingup", "ball_in_cup_catch")
 MINATAR, MINATAR_TRANSITIONS = "MinAtar/Breakout-v1", 30_000
-MINATAR_PEER_SECONDS = 330  # a little more than ours takes
+MINATAR_PEER_SECONDS = 390  # a little more than ours takes
 
 
 class Job(NamedTuple):
