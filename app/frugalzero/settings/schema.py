@@ -275,7 +275,7 @@ class MctsSettings:
     c_visit: float = amount(50.0, "Offset of the visit count in the scale of Q.", at_most=LARGEST)
     c_scale: float = amount(
         AUTO,
-        "Scale of Q against the logits. `auto`: 0.1 discrete, 0.4 continuous.",
+        "Scale of Q against the logits. `auto`: 0.1; 0.4 continuous, online on vectors.",
         at_most=LARGEST,
     )
     value_minmax_delta: float = key(0.01, "Least range over which Q is normalised.", above=0)
