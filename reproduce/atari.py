@@ -13,7 +13,7 @@ METHODS = ("MuZero", "SPR", "IRIS", "EfficientZero V2")
 _GROUPS = {
     "Named for tuning": plan.TUNING_GAMES,
     "Others": plan.OTHER_GAMES,
-    "All": (*plan.TUNING_GAMES, *plan.OTHER_GAMES),
+    "All": plan.ATARI_GAMES,
 }
 
 
@@ -36,7 +36,7 @@ def _score(value: float | None) -> str:
 
 def games(runs: Runs) -> list[list[str]]:
     rows = [["Game", "Score by seed", "Human-normalised", "Minutes", *METHODS]]
-    for game, seeds in played(runs, _GROUPS["All"]).items():
+    for game, seeds in played(runs, plan.ATARI_GAMES).items():
         ours, *theirs = _beside_the_published({game: seeds})
         rows.append(
             [

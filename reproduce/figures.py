@@ -38,7 +38,7 @@ def control(runs: Runs) -> Figure:
 
 
 def atari(runs: Runs) -> Figure:
-    games = list(played(runs, (*plan.TUNING_GAMES, *plan.OTHER_GAMES)))
+    games = list(played(runs, plan.ATARI_GAMES))
     rows = -(-len(games) // 4)
     figure = Figure(figsize=(12, 0.8 + 2.4 * rows), layout="constrained")
     panels = {game: figure.add_subplot(rows, 4, 1 + index) for index, game in enumerate(games)}

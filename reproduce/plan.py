@@ -34,7 +34,7 @@ _DISCRETE = ("CartPole-v1", "LunarLander-v3", "Acrobot-v1", "Taxi-v4")
 # Small objects twice, a maze, a scroller, a shooter, and one where colour matters.
 TUNING_GAMES = ("Pong", "Breakout", "MsPacman", "RoadRunner", "Assault", "Qbert")
 OTHER_GAMES = tuple(game for game in atari_baselines() if game not in TUNING_GAMES)
-ATARI_SEEDS = (0, 1)
+ATARI_GAMES, ATARI_SEEDS = (*TUNING_GAMES, *OTHER_GAMES), (0, 1)
 PATCH_GAMES = ("MsPacman",)
 PATCHES = ("env.profiles=false", "env.obs_shape=[1,60,60]")
 PIXEL_TASKS = ("cartpole_swingup", "ball_in_cup_catch")
@@ -160,7 +160,7 @@ JOBS = (
     *(pixels(game, seed) for seed in SEEDS for game in PIXEL_TASKS),
     *(job for seed in SEEDS for job in minatar(seed).values()),
     *map(atari_patches, PATCH_GAMES),
-    *(atari(game, seed) for seed in ATARI_SEEDS for game in (*TUNING_GAMES, *OTHER_GAMES)),
+    *(atari(game, seed) for seed in ATARI_SEEDS for game in ATARI_GAMES),
     SMALL,
     PAPER,
     *FITS,

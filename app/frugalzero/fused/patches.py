@@ -9,7 +9,8 @@ from frugalzero.model.network import LARGEST_DEVIATION
 from frugalzero.model.patches import PatchEncoder, Shrink
 from frugalzero.spec import Array
 
-_NUMBERS_IN_A_PASS = 100_000  # so that they are still in the cache when they are multiplied
+# Of patches and of frames, so that they are still in the cache when they are multiplied.
+_NUMBERS_IN_A_PASS, _PIXELS_IN_A_PASS = 100_000, 500_000
 
 
 @kernel
@@ -93,7 +94,7 @@ class FusedPatches:
     def shrink(self, frames: Array) -> Array:
         """From [..., channels, height, width] to [frames, numbers]."""
         frames = frames.reshape(-1, *frames.shape[-3:])
-        passes = np.array_split(frames, min(len(frames), frames.size // 500_000 + 1))
+        passes = np.array_split(frames, min(len(frames), frames.size // _PIXELS_IN_A_PASS + 1))
         return np.concatenate(list(map(self._to_thumbnail, passes)))
 
     def standardise(self, shrunk: Array, rows: Array) -> Array:
