@@ -98,7 +98,8 @@ def aged(game: str, age: str) -> Job:
 
 
 def atari(game: str, seed: int) -> Job:
-    return Job("atari", game, seed, ("exp_config=atari_cpu",), "Atari")
+    """One episode a periodic evaluation saves minutes, and leaves the training as it is."""
+    return Job("atari", game, seed, ("exp_config=atari_cpu", "train.eval_n_episode=1"), "Atari")
 
 
 def atari_patches(game: str) -> Job:
