@@ -39,8 +39,8 @@ _FEW_DIMENSIONS = {"train.entropy_coeff": 0.4, "model.min_std": 0.1}
 _TARGETS = {
     (False, False): {"rl.td_steps": 3, "rl.imagined_weight": 0.3, "mcts.c_scale": 0.4},
     (False, True): {"rl.td_steps": 5, "rl.imagined_weight": 0.3, "mcts.c_scale": 0.1},
-    (True, False): {"rl.td_steps": 3, "rl.imagined_weight": 0.5, "mcts.c_scale": 0.4},
-    (True, True): {"rl.td_steps": 20, "rl.imagined_weight": 0.0, "mcts.c_scale": 0.1},
+    (True, False): {"rl.td_steps": 3, "rl.imagined_weight": 0.5},
+    (True, True): {"rl.td_steps": 20, "rl.imagined_weight": 0.0},
 }
 
 
