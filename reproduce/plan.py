@@ -98,8 +98,9 @@ def aged(game: str, age: str) -> Job:
 
 
 def atari(game: str, seed: int) -> Job:
-    """One episode a periodic evaluation saves minutes, and leaves the training as it is."""
-    return Job("atari", game, seed, ("exp_config=atari_cpu", "train.eval_n_episode=1"), "Atari")
+    """Few periodic episodes save minutes, and leave the training as it is."""
+    sparing = ("train.eval_n_episode=1", "train.eval_interval=15000")
+    return Job("atari", game, seed, ("exp_config=atari_cpu", *sparing), "Atari")
 
 
 def atari_patches(game: str) -> Job:
