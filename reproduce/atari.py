@@ -7,7 +7,8 @@ from frugalzero.report.reference import atari_baselines
 from frugalzero.report.runs import Run
 from frugalzero.report.statistics import AVERAGES, Estimate
 from reproduce import plan
-from reproduce.curves import MISSING, Runs
+from reproduce.cells import MISSING
+from reproduce.curves import Runs
 
 METHODS = ("MuZero", "SPR", "IRIS", "EfficientZero V2")
 _GROUPS = {

@@ -12,10 +12,10 @@ import numpy as np
 from frugalzero.outputs.folder import write_whole
 from frugalzero.report.runs import Run
 from frugalzero.spec import Array
+from reproduce import searches
 from reproduce.plan import JOBS, Job
 
 Runs = dict[Job, Run]
-MISSING = "not run"
 COUNTERS = ("transitions", "frames", "updates", "wall_seconds")
 LOSSES = (
     *(f"loss/{name}" for name in ("reward", "value", "policy", "consistency")),
@@ -42,10 +42,12 @@ def write(curves: Path, job: Job, run_folder: Path, commit: str) -> None:
             {"evaluation": kind} | _counters(row) | {"score": round(score, 2)}
             for kind, row, score in (*points, ("final", summary, summary["final_score"]))
         ]
+    if (played := run_folder / searches.FILE).exists():
+        rows[-1] |= {name: round(it, 2) for name, it in json.loads(played.read_bytes()).items()}
     hardware = ", ".join([summary["hardware"]["processor"], *summary["hardware"]["gpus"]])
     origin = {"seed": job.seed, "commit": commit, "hardware": hardware}
     text = io.StringIO()
-    table = csv.DictWriter(text, [*rows[0], *origin], lineterminator="\n")
+    table = csv.DictWriter(text, [*rows[-1], *origin], lineterminator="\n")
     table.writeheader()
     table.writerows(row | origin for row in rows)
     path(curves, job).parent.mkdir(parents=True, exist_ok=True)
@@ -56,10 +58,19 @@ def _counters(row: dict[str, Any]) -> dict[str, Any]:
     return {name: round(row[name]) for name in COUNTERS}
 
 
-def columns(curves: Path, job: Job, names: Sequence[str]) -> list[Array]:
+def _rows(curves: Path, job: Job) -> list[dict[str, str]]:
     with path(curves, job).open(encoding="utf-8", newline="") as file:
-        rows = list(csv.DictReader(file))
+        return list(csv.DictReader(file))
+
+
+def columns(curves: Path, job: Job, names: Sequence[str]) -> list[Array]:
+    rows = _rows(curves, job)
     return [np.array([float(row[name]) for row in rows]) for name in names]
+
+
+def finals(curves: Path, job: Job, names: Sequence[str]) -> list[float]:
+    last = _rows(curves, job)[-1]
+    return [float(last[name]) for name in names]
 
 
 def scored(curves: Path) -> Runs:

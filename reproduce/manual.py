@@ -3,15 +3,14 @@
 import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from statistics import fmean
 
 import numpy as np
 
 from frugalzero.report.runs import Run
-from frugalzero.report.statistics import averages
 from frugalzero.spec import Array
-from reproduce import atari, curves, figures, plan
-from reproduce.curves import MISSING, Runs
+from reproduce import atari, control, curves, figures, plan
+from reproduce.cells import MISSING, shown, with_interval
+from reproduce.curves import Runs
 
 
 def update(page: Path, kept: Path) -> None:
@@ -19,7 +18,9 @@ def update(page: Path, kept: Path) -> None:
     runs = curves.scored(kept)
     tables = {
         "gym": _gym(runs),
-        "control": _control(runs),
+        "control": control.tasks(runs, kept),
+        "control_averages": control.averages(runs, kept),
+        "control_larger": control.larger(runs),
         "max_age": _ages(runs),
         "pixels": _pixels(runs),
         "minatar": _minatar(runs),
@@ -47,45 +48,19 @@ def _markdown(rows: Sequence[Sequence[str]]) -> str:
     return "".join(f"| {' | '.join(row)} |\n" for row in (head, ["---"] * len(head), *body))
 
 
-def _mean(scores: Iterable[float | None]) -> float | None:
-    """Only of a complete set."""
-    every = list(scores)
-    return None if None in every or not every else fmean(every)
-
-
-def _shown(score: float | None) -> str:
-    return MISSING if score is None else f"{score:.0f}"
-
-
 def _gym(runs: Runs) -> list[list[str]]:
     def seeds(jobs: Iterable[plan.Job]) -> str:
         scores = [runs[job].final_score for job in jobs if job in runs]
-        shown = ", ".join(map(_shown, scores)) or MISSING
-        if len(scores) < len(plan.SEEDS):
-            return shown
-        mean = averages([scores])["mean"]
-        return f"{shown}; mean {mean.value:.0f} ({' to '.join(map(_shown, mean.interval))})"
+        each = ", ".join(map(shown, scores)) or MISSING
+        return each if len(scores) < len(plan.SEEDS) else f"{each}; mean {with_interval(scores)}"
 
     rows = [["Task", "Transitions", "FrugalZero", "Minutes", "PPO", "DQN or SAC"]]
     for game, budget in plan.GYM_TASKS.items():
         ours = [plan.gym(game, seed) for seed in plan.SEEDS]
         peers = zip(*(plan.sb3(game, seed) for seed in plan.SEEDS), strict=True)
         minutes = max((runs[job].wall_seconds / 60 for job in ours if job in runs), default=None)
-        rows.append([game, f"{budget:,}", seeds(ours), _shown(minutes), *map(seeds, peers)])
+        rows.append([game, f"{budget:,}", seeds(ours), shown(minutes), *map(seeds, peers)])
     return rows
-
-
-def _control(runs: Runs) -> list[list[str]]:
-    rows = [["Task", *(f"Seed {seed}" for seed in plan.SEEDS), "Mean", "Minutes", *plan.METHODS]]
-    numbers = []
-    for game in plan.CONTROL_TASKS:
-        seeds = [runs.get(plan.control(game, seed)) for seed in plan.SEEDS]
-        made = [run for run in seeds if run]
-        scores = [run.final_score if run else None for run in seeds]
-        minutes = max((run.wall_seconds / 60 for run in made), default=None)
-        numbers.append([*scores, _mean(r.final_score for r in made), minutes, *plan.rivals(game)])
-        rows.append([f"`{game}`", *map(_shown, numbers[-1])])
-    return [*rows, ["Mean", *(_shown(_mean(column)) for column in zip(*numbers, strict=True))]]
 
 
 def _outcome(run: Run | None) -> str:
@@ -121,12 +96,12 @@ def _minatar(runs: Runs) -> list[list[str]]:
             continue
         score = f"{ours.final_score:.1f}"
         rows.append(
-            [name, str(seed), score, _shown(ours.wall_seconds), score, f"{ours.frames:,.0f}"]
+            [name, str(seed), score, shown(ours.wall_seconds), score, f"{ours.frames:,.0f}"]
         )
         for name, run in ((name, runs[job]) for name, job in peers if job in runs):
             seconds, early = run.score_by_seconds[reaching(run.score_by_frames, ours.frames)]
             frames, late = run.score_by_frames[reaching(run.score_by_seconds, ours.wall_seconds)]
-            cells = f"{early:.1f}", _shown(seconds), f"{late:.1f}", f"{frames:,.0f}"
+            cells = f"{early:.1f}", shown(seconds), f"{late:.1f}", f"{frames:,.0f}"
             rows.append([name, str(seed), *cells])
     return rows
 
@@ -139,8 +114,8 @@ def _paper(runs: Runs) -> list[list[str]]:
         ["Frames", *(f"{frames:,.0f}" for frames, _ in periodic), "Final", "Minutes"],
         [
             "Score",
-            *(_shown(score) for _, score in run.score_by_frames),
-            _shown(run.wall_seconds / 60),
+            *(shown(score) for _, score in run.score_by_frames),
+            shown(run.wall_seconds / 60),
         ],
     ]
 

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from frugalzero.report.reference import atari_baselines, published
 
-CONTROL_TASKS = (
+TUNED_TASKS = (
     "cartpole_balance",
     "cartpole_swingup",
     "ball_in_cup_catch",
@@ -14,6 +14,22 @@ CONTROL_TASKS = (
     "walker_walk",
     "cheetah_run",
 )
+OTHER_TASKS = (
+    "reacher_hard",
+    "walker_stand",
+    "cartpole_balance_sparse",
+    "acrobot_swingup",
+    "cartpole_swingup_sparse",
+    "finger_turn_easy",
+    "finger_turn_hard",
+    "hopper_stand",
+    "hopper_hop",
+    "quadruped_walk",
+    "quadruped_run",
+    "walker_run",
+)
+CONTROL_TASKS, CONTROL_SEEDS = (*TUNED_TASKS, *OTHER_TASKS), (0, 1)
+LARGER_SEARCH = 8  # times the candidates and simulations of training
 METHODS = ("EfficientZero V2", "TD-MPC2", "SimbaV2", "BRO")
 SEEDS = (0, 1, 2)  # seeds from 100 up are for tuning
 AGE_TASKS = ("cartpole_swingup", "walker_walk", "cheetah_run")
@@ -83,7 +99,18 @@ def pixels(game: str, seed: int) -> Job:
 
 
 def control(game: str, seed: int) -> Job:
-    return Job("control", game, seed, ("exp_config=dmc_state_cpu",))
+    budget = f"data.total_transitions={control_frames(game) // 2}"
+    return Job("control", game, seed, ("exp_config=dmc_state_cpu", budget))
+
+
+def control_larger(game: str, seed: int) -> Job:
+    larger = f"mcts.eval_factor={LARGER_SEARCH}"
+    return Job("control_larger", game, seed, ("exp_config=dmc_state_cpu", larger))
+
+
+def control_frames(game: str) -> int:
+    """The paper's budget, at which every method's score is given."""
+    return published(game)[0].frames
 
 
 def rivals(game: str) -> list[float]:
@@ -94,7 +121,7 @@ def rivals(game: str) -> list[float]:
 
 def aged(game: str, age: str) -> Job:
     short = (f"data.total_transitions={AGE_TRANSITIONS}", "train.eval_interval=1000000")
-    return Job(f"max_age_{age}", game, 0, ("exp_config=dmc_state_cpu", *short, *AGES[age]))
+    return Job(f"max_age_{age}", game, 0, (*control_larger(game, 0).settings, *short, *AGES[age]))
 
 
 def atari(game: str, seed: int) -> Job:
@@ -157,7 +184,8 @@ FITS = {
 JOBS = (
     *(gym(game, seed) for seed in SEEDS for game in GYM_TASKS),
     *(job for seed in SEEDS for game in GYM_TASKS for job in sb3(game, seed)),
-    *(control(game, seed) for seed in SEEDS for game in CONTROL_TASKS),
+    *(control(game, seed) for seed in CONTROL_SEEDS for game in CONTROL_TASKS),
+    *(control_larger(game, seed) for seed in SEEDS for game in TUNED_TASKS),
     *(aged(game, age) for game in AGE_TASKS for age in AGES),
     *(pixels(game, seed) for seed in SEEDS for game in PIXEL_TASKS),
     *(job for seed in SEEDS for job in minatar(seed).values()),

@@ -10,7 +10,7 @@ from threading import Event, Lock
 
 from benchmarks import peers
 from frugalzero.settings import hardware
-from reproduce import curves
+from reproduce import curves, searches
 from reproduce.plan import Job
 
 ROOT = Path(__file__).parents[1]
@@ -30,7 +30,7 @@ def run_missing(jobs: Sequence[Job], runs: Path, kept: Path) -> list[Job]:
             return
         folder = runs / job.name
         _say(job, "started")
-        if status := _train(job, folder):
+        if status := _train(job, folder) or _play_again(job, folder):
             _say(job, f"ended with status {status}; see {folder}")
             return
         curves.write(kept, job, folder, commit)
@@ -55,6 +55,12 @@ def _train(job: Job, folder: Path) -> int:
         return 0
     command = _peer(job, folder) if job.peer else _ours(job, folder)
     return subprocess.run(list(map(str, command)), stdout=subprocess.DEVNULL).returncode
+
+
+def _play_again(job: Job, folder: Path) -> int:
+    if job.study != "control":
+        return 0
+    return subprocess.run([sys.executable, "-m", searches.__name__, folder], cwd=ROOT).returncode
 
 
 def _ours(job: Job, folder: Path) -> list[object]:

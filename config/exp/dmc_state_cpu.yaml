@@ -13,8 +13,6 @@ train:
   replay_ratio: 0.7
   entropy_coeff: 0.005
   eval_n_episode: 4
-mcts:
-  eval_factor: 8
 model:
   min_std: 0.7
   # A frame pays between 0 and 1, and a transition is two frames.

@@ -1,0 +1,62 @@
+"""The results page's tables of DeepMind Control from states."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from statistics import fmean
+
+from reproduce import curves, plan
+from reproduce.cells import shown, with_interval
+from reproduce.curves import Runs
+
+_OTHER_SEARCHES = {"policy_alone": "Policy alone", "larger_search": "Larger search"}
+_GROUPS = {"Tuned": plan.TUNED_TASKS, "Others": plan.OTHER_TASKS, "All": plan.CONTROL_TASKS}
+
+
+def played(runs: Runs, games: Iterable[str]) -> dict[str, list[plan.Job]]:
+    """Each task that has a run, with its seeds in order."""
+    jobs = {game: [plan.control(game, seed) for seed in plan.CONTROL_SEEDS] for game in games}
+    made = {game: [job for job in seeds if job in runs] for game, seeds in jobs.items()}
+    return {game: seeds for game, seeds in made.items() if seeds}
+
+
+def _scores(runs: Runs, kept: Path, job: plan.Job) -> list[float]:
+    return [runs[job].final_score or 0.0, *curves.finals(kept, job, list(_OTHER_SEARCHES))]
+
+
+def tasks(runs: Runs, kept: Path) -> list[list[str]]:
+    rows = [["Task", "Frames", "Score", *_OTHER_SEARCHES.values(), "Minutes", *plan.METHODS]]
+    for game, jobs in played(runs, plan.CONTROL_TASKS).items():
+        by_search = zip(*(_scores(runs, kept, job) for job in jobs), strict=True)
+        rows.append(
+            [
+                f"`{game}`" + "\\*" * (game in plan.TUNED_TASKS),
+                f"{plan.control_frames(game):,}",
+                *(", ".join(map(shown, seeds)) for seeds in by_search),
+                shown(max(runs[job].wall_seconds for job in jobs) / 60),
+                *map(shown, plan.rivals(game)),
+            ]
+        )
+    return rows
+
+
+def averages(runs: Runs, kept: Path) -> list[list[str]]:
+    """Of seed 0 alone, so that the tasks are what is resampled."""
+    rows = [["Tasks", "Score", *_OTHER_SEARCHES.values(), *plan.METHODS]]
+    for label, group in _GROUPS.items():
+        made = played(runs, group)
+        each = [[*_scores(runs, kept, jobs[0]), *plan.rivals(game)] for game, jobs in made.items()]
+        if each:
+            ours, *others = zip(*each, strict=True)
+            cells = with_interval(ours), *(shown(fmean(column)) for column in others)
+            rows.append([f"{label}: {len(made)} of {len(group)}", *cells])
+    return rows
+
+
+def larger(runs: Runs) -> list[list[str]]:
+    rows = [["Seed", *(f"`{game}`" for game in plan.TUNED_TASKS), "Mean"]]
+    for seed in plan.SEEDS:
+        jobs = [plan.control_larger(game, seed) for game in plan.TUNED_TASKS]
+        if all(job in runs for job in jobs):
+            scores = [runs[job].final_score or 0.0 for job in jobs]
+            rows.append([str(seed), *map(shown, [*scores, fmean(scores)])])
+    return rows
