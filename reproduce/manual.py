@@ -1,15 +1,15 @@
 """The results page's tables, from the curves that there are."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 
 from frugalzero.report.runs import Run
 from frugalzero.spec import Array
-from reproduce import atari, control, curves, figures, plan
-from reproduce.cells import MISSING, shown, with_interval
+from reproduce import atari, control, curves, figures, gym, plan
+from reproduce.cells import MISSING, shown
 from reproduce.curves import Runs
 
 
@@ -17,7 +17,9 @@ def update(page: Path, kept: Path) -> None:
     """Rewrites what stands between `<!-- NAME -->` and `<!-- end -->`, and the figures."""
     runs = curves.scored(kept)
     tables = {
-        "gym": _gym(runs),
+        "gym": gym.equal_transitions(runs),
+        "gym_timed": gym.equal_time(runs),
+        "cartpole": gym.cartpole(runs),
         "control": control.tasks(runs, kept),
         "control_averages": control.averages(runs, kept),
         "control_larger": control.larger(runs),
@@ -46,21 +48,6 @@ def update(page: Path, kept: Path) -> None:
 def _markdown(rows: Sequence[Sequence[str]]) -> str:
     head, *body = rows
     return "".join(f"| {' | '.join(row)} |\n" for row in (head, ["---"] * len(head), *body))
-
-
-def _gym(runs: Runs) -> list[list[str]]:
-    def seeds(jobs: Iterable[plan.Job]) -> str:
-        scores = [runs[job].final_score for job in jobs if job in runs]
-        each = ", ".join(map(shown, scores)) or MISSING
-        return each if len(scores) < len(plan.SEEDS) else f"{each}; mean {with_interval(scores)}"
-
-    rows = [["Task", "Transitions", "FrugalZero", "Minutes", "PPO", "DQN or SAC"]]
-    for game, budget in plan.GYM_TASKS.items():
-        ours = [plan.gym(game, seed) for seed in plan.SEEDS]
-        peers = zip(*(plan.sb3(game, seed) for seed in plan.SEEDS), strict=True)
-        minutes = max((runs[job].wall_seconds / 60 for job in ours if job in runs), default=None)
-        rows.append([game, f"{budget:,}", seeds(ours), shown(minutes), *map(seeds, peers)])
-    return rows
 
 
 def _outcome(run: Run | None) -> str:

@@ -46,6 +46,7 @@ GYM_TASKS = {
     "Taxi-v4": 30_000,
     "Walker2d-v5": 50_000,
 }
+CARTPOLE_SEEDS = range(20)
 _DISCRETE = ("CartPole-v1", "LunarLander-v3", "Acrobot-v1", "Taxi-v4")
 # Small objects twice, a maze, a scroller, a shooter, and one where colour matters.
 TUNING_GAMES = ("Pong", "Breakout", "MsPacman", "RoadRunner", "Assault", "Qbert")
@@ -55,7 +56,6 @@ PATCH_GAMES = ("MsPacman",)
 PATCHES = ("env.profiles=false", "env.obs_shape=[1,60,60]")
 PIXEL_TASKS = ("cartpole_swingup", "ball_in_cup_catch")
 MINATAR, MINATAR_TRANSITIONS = "MinAtar/Breakout-v1", 30_000
-MINATAR_PEER_SECONDS = 390  # a little more than ours takes
 
 
 class Job(NamedTuple):
@@ -65,6 +65,7 @@ class Job(NamedTuple):
     settings: tuple[str, ...]  # overrides, or the first arguments of a peer's script
     suite: str = "DMC"
     peer: str | None = None  # its script in benchmarks/peers
+    as_long_as: "Job | None" = None  # a peer's last argument is then the seconds of that run
 
     @property
     def name(self) -> str:
@@ -83,13 +84,27 @@ def sb3(game: str, seed: int) -> list[Job]:
     ]
 
 
+def sb3_timed(game: str, seed: int) -> list[Job]:
+    """The same two, for as long as ours took."""
+    ours = gym(game, seed)
+    return [
+        job._replace(study=f"{job.study}_timed", settings=job.settings[:-1], as_long_as=ours)
+        for job in sb3(game, seed)
+    ]
+
+
+def cartpole(seed: int) -> Job:
+    return gym("CartPole-v1", seed)
+
+
 def minatar(seed: int) -> dict[str, Job]:
-    ours = (f"env.game=minatar:{MINATAR}", f"data.total_transitions={MINATAR_TRANSITIONS}")
-    jobs = {"FrugalZero": Job("minatar", "MinAtarBreakout", seed, ours, "Gym")}
+    settings = (f"env.game=minatar:{MINATAR}", f"data.total_transitions={MINATAR_TRANSITIONS}")
+    ours = Job("minatar", "MinAtarBreakout", seed, settings, "Gym")
+    jobs = {"FrugalZero": ours}
     for name in ("ppo", "dqn"):
-        theirs = (name, MINATAR, str(MINATAR_TRANSITIONS), str(MINATAR_PEER_SECONDS))
-        jobs[name.upper()] = Job(
-            f"sb3_{name}", "MinAtarBreakout", seed, theirs, "Gym", "sb3_minatar.py"
+        theirs = (name, MINATAR, str(MINATAR_TRANSITIONS))
+        jobs[name.upper()] = ours._replace(
+            study=f"sb3_{name}", settings=theirs, peer="sb3_minatar.py", as_long_as=ours
         )
     return jobs
 
@@ -184,6 +199,8 @@ FITS = {
 JOBS = (
     *(gym(game, seed) for seed in SEEDS for game in GYM_TASKS),
     *(job for seed in SEEDS for game in GYM_TASKS for job in sb3(game, seed)),
+    *(job for seed in SEEDS for game in GYM_TASKS for job in sb3_timed(game, seed)),
+    *(cartpole(seed) for seed in CARTPOLE_SEEDS if seed not in SEEDS),
     *(control(game, seed) for seed in CONTROL_SEEDS for game in CONTROL_TASKS),
     *(control_larger(game, seed) for seed in SEEDS for game in TUNED_TASKS),
     *(aged(game, age) for game in AGE_TASKS for age in AGES),

@@ -29,6 +29,12 @@ def run_missing(jobs: Sequence[Job], runs: Path, kept: Path) -> list[Job]:
         if stopped.is_set() or curves.path(kept, job).exists():
             return
         folder = runs / job.name
+        if job.as_long_as:
+            if not curves.path(kept, job.as_long_as).exists():
+                _say(job, f"needs the time of {job.as_long_as.name}")
+                return
+            seconds = curves.read(kept, job.as_long_as).wall_seconds
+            job = job._replace(settings=(*job.settings, f"{seconds:g}s"))
         _say(job, "started")
         if status := _train(job, folder) or _play_again(job, folder):
             _say(job, f"ended with status {status}; see {folder}")

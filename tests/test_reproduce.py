@@ -10,15 +10,18 @@ from reproduce.running import run_missing
 def test_a_run_leaves_a_curve_and_is_not_made_again(tmp_path):
     runs, kept = tmp_path / "runs", tmp_path / "curves"
     shrunk = {k: v for k, v in SMALL.items() if k not in ("device", "wandb.mode", "eval.videos")}
-    good = plan.control("cheetah_run", 1)
+    good = plan.control("walker_stand", 1)
     good = good._replace(settings=(*good.settings, *arguments(shrunk), "train.eval_interval=10"))
-    bad = plan.control("no_such_task", 0)
+    bad = good._replace(game="no_such_task")
+    untimed = plan.sb3_timed("CartPole-v1", 0)[0]
 
-    assert run_missing([bad, good], runs, kept) == [bad]
+    assert run_missing([bad, untimed, good], runs, kept) == [bad, untimed]
     run, ended = curves.read(kept, good), summary(runs / good.name)
     assert run.final_score == round(ended["final_score"], 2)
     assert run.frames == ended["frames"] == 240
     assert len(run.score_by_frames) >= 3
+    alone, larger = curves.finals(kept, good, ["policy_alone", "larger_search"])
+    assert alone != larger
     assert ended["hardware"]["processor"] in curves.path(kept, good).read_text()
     assert "TD-MPC2" in write_page(tmp_path, [run]).read_text()
 

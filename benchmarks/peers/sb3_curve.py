@@ -13,7 +13,7 @@ EPISODES = 10
 
 
 class Curve(BaseCallback):
-    """Evaluates every `interval` transitions, and ends the run at the first one past a limit.
+    """Evaluates every `interval` transitions, and once more at the limit that ends the run.
 
     PPO would otherwise overshoot a budget to fill its rollout.
     """
@@ -27,7 +27,8 @@ class Curve(BaseCallback):
 
     def _on_step(self) -> bool:
         steps = self.num_timesteps
-        if steps < (len(self.rows) + 1) * self.interval:
+        going = steps < self.transitions and time.time() - self.began < self.seconds
+        if going and steps < (len(self.rows) + 1) * self.interval:
             return True
         if self.model.get_vec_normalize_env():
             sync_envs_normalization(self.training_env, self.env)
@@ -35,7 +36,7 @@ class Curve(BaseCallback):
         row = {"transitions": steps, "frames": steps, "updates": self.model._n_updates}
         seconds = time.time() - self.began
         self.rows.append(row | {"wall_seconds": seconds, "eval/score": score})
-        return steps < self.transitions and seconds < self.seconds
+        return going
 
     def write(self, folder: str, processor: str) -> None:
         *periodic, last = self.rows

@@ -48,7 +48,7 @@ def main(
         own = {"buffer_size": 100_000, "learning_starts": 5000, "target_update_interval": 1000}
         own |= {"exploration_fraction": int(interval) / ENDLESS, "exploration_final_eps": 0.01}
         model = DQN("MlpPolicy", envs(1, int(seed)), **own, **common)
-    curve = Curve(envs(1, int(seed) + 1000), int(interval), seconds=float(seconds))
+    curve = Curve(envs(1, int(seed) + 1000), int(interval), seconds=float(seconds.rstrip("s")))
     model.learn(ENDLESS, callback=curve)
     curve.write(folder, processor)
 

@@ -1,6 +1,11 @@
-"""One run of Stable-Baselines3 with its zoo's settings. The arguments are those of `main`."""
+"""One run of Stable-Baselines3 with its zoo's settings. The arguments are those of `main`.
+
+The budget is in transitions or, as in `90s`, in seconds. A run for a time keeps the zoo's own
+number of transitions, which its schedules follow, and ends there if that comes first.
+"""
 
 import argparse
+import math
 import sys
 from pathlib import Path
 
@@ -21,12 +26,14 @@ def main(algorithm: str, task: str, budget: str, seed: str, folder: str, process
     entry = known.get(task) or known.get(task.replace("-v5", "-v4"), known["default"])
     chosen.parent.mkdir(parents=True, exist_ok=True)
     chosen.write_text(yaml.safe_dump({task: entry}))
+    timed = budget.endswith("s")
+    transitions = int(entry["n_timesteps"] if timed else budget)
     manager = ExperimentManager(
         argparse.Namespace(),
         algorithm,
         task,
         folder,
-        n_timesteps=int(budget),
+        n_timesteps=transitions,
         eval_freq=-1,
         seed=int(seed),
         config=str(chosen),
@@ -35,8 +42,9 @@ def main(algorithm: str, task: str, budget: str, seed: str, folder: str, process
     )
     model, _ = manager.setup_experiment()
     env = manager.create_envs(1, eval_env=True, no_log=True)
-    curve = Curve(env, int(budget) / EVALUATIONS, int(budget))
-    model.learn(int(budget), callback=curve)
+    seconds = float(budget.rstrip("s")) if timed else math.inf
+    curve = Curve(env, transitions / EVALUATIONS, transitions, seconds)
+    model.learn(transitions, callback=curve)
     curve.write(folder, processor)
 
 

@@ -1,0 +1,56 @@
+"""The results page's tables of the defaults on Gymnasium, beside Stable-Baselines3."""
+
+from collections.abc import Iterable
+
+from reproduce import plan
+from reproduce.cells import MISSING, shown, with_interval
+from reproduce.curves import Runs
+
+
+def _seeds(runs: Runs, jobs: Iterable[plan.Job]) -> str:
+    scores = [runs[job].final_score or 0.0 for job in jobs if job in runs]
+    each = ", ".join(map(shown, scores)) or MISSING
+    return each if len(scores) < len(plan.SEEDS) else f"{each}; mean {with_interval(scores)}"
+
+
+def equal_transitions(runs: Runs) -> list[list[str]]:
+    rows = [["Task", "Transitions", "FrugalZero", "Its best evaluation", "Minutes"]]
+    rows[0] += ["PPO", "DQN or SAC"]
+    for game, budget in plan.GYM_TASKS.items():
+        ours = [plan.gym(game, seed) for seed in plan.SEEDS]
+        made = [runs[job] for job in ours if job in runs]
+        peers = zip(*(plan.sb3(game, seed) for seed in plan.SEEDS), strict=True)
+        rows.append(
+            [
+                game,
+                f"{budget:,}",
+                _seeds(runs, ours),
+                ", ".join(shown(run.best_score) for run in made),
+                shown(max((run.wall_seconds / 60 for run in made), default=None)),
+                *(_seeds(runs, jobs) for jobs in peers),
+            ]
+        )
+    return rows
+
+
+def equal_time(runs: Runs) -> list[list[str]]:
+    def outcome(job: plan.Job) -> str:
+        run = runs.get(job)
+        return f"{shown(run.final_score)} ({run.frames:,.0f})" if run else MISSING
+
+    rows = [["Task", "Seed", "Seconds", "FrugalZero", "PPO", "DQN or SAC"]]
+    for game in plan.GYM_TASKS:
+        for seed in plan.SEEDS:
+            ours, peers = plan.gym(game, seed), plan.sb3_timed(game, seed)
+            if any(job in runs for job in peers):
+                seconds = shown(runs[ours].wall_seconds)
+                rows.append([game, str(seed), seconds, *map(outcome, (ours, *peers))])
+    return rows
+
+
+def cartpole(runs: Runs) -> list[list[str]]:
+    jobs = [job for job in map(plan.cartpole, plan.CARTPOLE_SEEDS) if job in runs]
+    return [
+        ["Seed", *(str(job.seed) for job in jobs)],
+        ["CartPole-v1", *(shown(runs[job].final_score) for job in jobs)],
+    ]
