@@ -112,6 +112,7 @@ def beside_the_model() -> Iterator[Figure]:
     detail = f"{1000 / whole:.0f} and {1000 / model:.0f} ms"
     yield Figure("search_over_model", model / whole, "<= 1.2", detail)
     yield Figure("searches_per_second", 256 * whole, "", "paper-size state network, 256 roots")
-    waves, serial = rates(_planning(4)[1], _planning(4, waves=False)[1])
-    detail = f"{4 * waves:,.0f} and {4 * serial:,.0f} searches/s"
-    yield Figure("waves_vs_serial", waves / serial, ">= 4", detail)
+    for roots, name, target in ((4, "", ">= 4"), (1, "_1", ""), (64, "_64", "")):
+        waves, serial = rates(_planning(roots)[1], _planning(roots, waves=False)[1])
+        detail = f"{roots * waves:,.0f} and {roots * serial:,.0f} searches/s, {roots} at a time"
+        yield Figure(f"waves_vs_serial{name}", waves / serial, target, detail)
