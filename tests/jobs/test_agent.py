@@ -43,7 +43,7 @@ def cartpole(tmp_path_factory):
         (None, {"env__n_stack": 3}),
         (None, {"env__game": "Pendulum-v1"}),
         (None, {"env__factory": f"{TOYS}:masked"}),
-        ("dmc_state_cpu", {"env__game": "cartpole_balance"}),
+        ("dmc_state_cpu", {"env__game": "cartpole_balance", "mcts__eval_factor": 8}),
     ],
     ids=["stacked", "continuous", "masked", "dmc"],
 )
