@@ -4,11 +4,10 @@ from collections.abc import Iterable
 
 from frugalzero.report.atari import Aggregate, published_on
 from frugalzero.report.reference import atari_baselines
-from frugalzero.report.runs import Run
-from frugalzero.report.statistics import AVERAGES, Estimate
+from frugalzero.report.statistics import AVERAGES
 from reproduce import plan
-from reproduce.cells import MISSING
-from reproduce.curves import Runs
+from reproduce.cells import MISSING, with_interval
+from reproduce.curves import Runs, played
 
 METHODS = ("MuZero", "SPR", "IRIS", "EfficientZero V2")
 _GROUPS = {
@@ -18,15 +17,8 @@ _GROUPS = {
 }
 
 
-def played(runs: Runs, games: Iterable[str]) -> dict[str, list[Run]]:
-    """Each game that has a run, with its seeds in order."""
-    jobs = {game: [plan.atari(game, seed) for seed in plan.ATARI_SEEDS] for game in games}
-    made = {game: [runs[job] for job in seeds if job in runs] for game, seeds in jobs.items()}
-    return {game: seeds for game, seeds in made.items() if seeds}
-
-
-def _beside_the_published(made: dict[str, list[Run]]) -> list[Aggregate]:
-    scores = {game: [run.final_score or 0.0 for run in seeds] for game, seeds in made.items()}
+def _beside_the_published(runs: Runs, made: dict[str, list[plan.Job]]) -> list[Aggregate]:
+    scores = {game: [runs[job].final_score or 0.0 for job in seeds] for game, seeds in made.items()}
     theirs = {agent.label: agent for agent in published_on(list(made))}
     return [Aggregate("`atari_cpu`", scores), *(theirs[method] for method in METHODS)]
 
@@ -37,14 +29,14 @@ def _score(value: float | None) -> str:
 
 def games(runs: Runs) -> list[list[str]]:
     rows = [["Game", "Score by seed", "Human-normalised", "Minutes", *METHODS]]
-    for game, seeds in played(runs, plan.ATARI_GAMES).items():
-        ours, *theirs = _beside_the_published({game: seeds})
+    for game, seeds in played(runs, "atari", plan.ATARI_GAMES).items():
+        ours, *theirs = _beside_the_published(runs, {game: seeds})
         rows.append(
             [
                 game + "\\*" * (game in plan.TUNING_GAMES),
                 "; ".join(map(_score, ours.scores[game])),
                 f"{ours.final['mean'].value:.2f}",
-                f"{max(run.wall_seconds for run in seeds) / 60:.0f}",
+                f"{max(runs[job].wall_seconds for job in seeds) / 60:.0f}",
                 *(_score(agent.mean_on(game)) for agent in theirs),
             ]
         )
@@ -53,17 +45,12 @@ def games(runs: Runs) -> list[list[str]]:
 
 def averages(runs: Runs) -> list[list[str]]:
     """Of seed 0 alone, so that the games are what is resampled."""
-
-    def shown(estimate: Estimate) -> str:
-        ends = " to ".join(f"{end:.2f}" for end in estimate.interval or ())
-        return f"{estimate.value:.2f}" + f" ({ends})" * bool(ends)
-
     rows = [["Games", "Agent", "Mean", "Median", "Interquartile mean"]]
     for label, group in _GROUPS.items():
-        made = {game: seeds[:1] for game, seeds in played(runs, group).items()}
-        ours, *theirs = _beside_the_published(made)
+        made = {game: seeds[:1] for game, seeds in played(runs, "atari", group).items()}
+        ours, *theirs = _beside_the_published(runs, made)
         for agent in (ours, *theirs) if label == "All" else (ours,):
-            cells = (shown(agent.final[name]) for name in AVERAGES)
+            cells = (with_interval(agent.final[name], 2) for name in AVERAGES)
             rows.append([f"{label}: {len(made)} of {len(group)}", agent.label, *cells])
     return rows
 

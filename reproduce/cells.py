@@ -1,8 +1,6 @@
 """Scores as the results page shows them."""
 
-from collections.abc import Sequence
-
-from frugalzero.report.statistics import averages
+from frugalzero.report.statistics import Estimate
 
 MISSING = "not run"
 
@@ -11,8 +9,6 @@ def shown(score: float | None) -> str:
     return MISSING if score is None else f"{score:.0f}"
 
 
-def with_interval(scores: Sequence[float]) -> str:
-    """Their mean and, of several, its 95% bootstrap interval."""
-    mean = averages([scores])["mean"]
-    ends = " to ".join(map(shown, mean.interval or ()))
-    return shown(mean.value) + f" ({ends})" * bool(ends)
+def with_interval(estimate: Estimate, decimals: int = 0) -> str:
+    ends = " to ".join(f"{end:.{decimals}f}" for end in estimate.interval or ())
+    return f"{estimate.value:.{decimals}f}" + f" ({ends})" * bool(ends)

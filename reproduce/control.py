@@ -1,22 +1,15 @@
 """The results page's tables of DeepMind Control from states."""
 
-from collections.abc import Iterable
 from pathlib import Path
 from statistics import fmean
 
+from frugalzero.report import statistics
 from reproduce import curves, plan
 from reproduce.cells import shown, with_interval
-from reproduce.curves import Runs
+from reproduce.curves import Runs, played
 
 _OTHER_SEARCHES = {"policy_alone": "Policy alone", "larger_search": "Larger search"}
 _GROUPS = {"Tuned": plan.TUNED_TASKS, "Others": plan.OTHER_TASKS, "All": plan.CONTROL_TASKS}
-
-
-def played(runs: Runs, games: Iterable[str]) -> dict[str, list[plan.Job]]:
-    """Each task that has a run, with its seeds in order."""
-    jobs = {game: [plan.control(game, seed) for seed in plan.CONTROL_SEEDS] for game in games}
-    made = {game: [job for job in seeds if job in runs] for game, seeds in jobs.items()}
-    return {game: seeds for game, seeds in made.items() if seeds}
 
 
 def _scores(runs: Runs, kept: Path, job: plan.Job) -> list[float]:
@@ -25,7 +18,7 @@ def _scores(runs: Runs, kept: Path, job: plan.Job) -> list[float]:
 
 def tasks(runs: Runs, kept: Path) -> list[list[str]]:
     rows = [["Task", "Frames", "Score", *_OTHER_SEARCHES.values(), "Minutes", *plan.METHODS]]
-    for game, jobs in played(runs, plan.CONTROL_TASKS).items():
+    for game, jobs in played(runs, "control", plan.CONTROL_TASKS).items():
         by_search = zip(*(_scores(runs, kept, job) for job in jobs), strict=True)
         rows.append(
             [
@@ -43,11 +36,12 @@ def averages(runs: Runs, kept: Path) -> list[list[str]]:
     """Of seed 0 alone, so that the tasks are what is resampled."""
     rows = [["Tasks", "Score", *_OTHER_SEARCHES.values(), *plan.METHODS]]
     for label, group in _GROUPS.items():
-        made = played(runs, group)
+        made = played(runs, "control", group)
         each = [[*_scores(runs, kept, jobs[0]), *plan.rivals(game)] for game, jobs in made.items()]
         if each:
             ours, *others = zip(*each, strict=True)
-            cells = with_interval(ours), *(shown(fmean(column)) for column in others)
+            mean = statistics.averages([ours])["mean"]
+            cells = with_interval(mean), *(shown(fmean(column)) for column in others)
             rows.append([f"{label}: {len(made)} of {len(group)}", *cells])
     return rows
 

@@ -3,7 +3,7 @@
 import csv
 import io
 import json
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -77,6 +77,13 @@ def scored(curves: Path) -> Runs:
     """The runs that have a curve of scores."""
     made = (job for job in JOBS if job.study != "fit" and path(curves, job).exists())
     return {job: read(curves, job) for job in made}
+
+
+def played(runs: Runs, study: str, games: Iterable[str]) -> dict[str, list[Job]]:
+    """Each of these games that has a run in the study, with its seeds in order."""
+    made = [job for job in runs if job.study == study]
+    jobs = {game: sorted(job for job in made if job.game == game) for game in games}
+    return {game: seeds for game, seeds in jobs.items() if seeds}
 
 
 def read(curves: Path, job: Job) -> Run:

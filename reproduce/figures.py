@@ -5,9 +5,7 @@ from matplotlib.figure import Figure
 
 from frugalzero.report.reference import atari_baselines
 from reproduce import plan
-from reproduce.atari import played
-from reproduce.control import played as controlled
-from reproduce.curves import Runs
+from reproduce.curves import Runs, played
 
 _STYLES = ("-", "--", ":")  # by seed
 
@@ -25,7 +23,7 @@ def gym(runs: Runs) -> Figure:
 
 
 def control(runs: Runs) -> Figure:
-    tasks = controlled(runs, plan.CONTROL_TASKS)
+    tasks = played(runs, "control", plan.CONTROL_TASKS)
     figure, panels = _panels(list(tasks))
     for game, axes in panels.items():
         for job in tasks[game]:
@@ -40,7 +38,7 @@ def control(runs: Runs) -> Figure:
 
 
 def atari(runs: Runs) -> Figure:
-    figure, panels = _panels(list(played(runs, plan.ATARI_GAMES)))
+    figure, panels = _panels(list(played(runs, "atari", plan.ATARI_GAMES)))
     for game, axes in panels.items():
         lines = [(plan.atari(game, s), _STYLES[s], "C0", f"seed {s}") for s in plan.ATARI_SEEDS]
         for job, style, color, label in (*lines, (plan.atari_patches(game), "-", "C2", "patches")):

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+from frugalzero.report.statistics import averages
 from reproduce import plan
 from reproduce.cells import MISSING, shown, with_interval
 from reproduce.curves import Runs
@@ -10,7 +11,9 @@ from reproduce.curves import Runs
 def _seeds(runs: Runs, jobs: Iterable[plan.Job]) -> str:
     scores = [runs[job].final_score or 0.0 for job in jobs if job in runs]
     each = ", ".join(map(shown, scores)) or MISSING
-    return each if len(scores) < len(plan.SEEDS) else f"{each}; mean {with_interval(scores)}"
+    if len(scores) < len(plan.SEEDS):
+        return each
+    return f"{each}; mean {with_interval(averages([scores])['mean'])}"
 
 
 def equal_transitions(runs: Runs) -> list[list[str]]:
