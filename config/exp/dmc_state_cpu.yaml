@@ -10,6 +10,7 @@ data:
 optimizer:
   lr: 2.5e-3
 train:
+  value_target: td
   replay_ratio: 0.7
   entropy_coeff: 0.005
   eval_n_episode: 4

@@ -15,6 +15,7 @@ from frugalzero.fused.layers import Tape, back, view
 from frugalzero.fused.network import FusedNetwork, exponentiate
 from frugalzero.learning.curiosity import with_bonus
 from frugalzero.learning.objective import COSINE_EPSILON, Loss, Noise, weighted_sum
+from frugalzero.learning.targets import raised
 from frugalzero.model import sampling
 from frugalzero.model.gaussian import HALF_LOG_TAU
 from frugalzero.model.network import Network
@@ -171,10 +172,8 @@ class FusedObjective(nn.Module):
             after = target.dynamics(latent, target.embed(action))
             imagined = target.predict_reward(after) + target.gamma * target.predict_value(after)
             td += rl.imagined_weight * (imagined - td)
-        if train.value_target == "max":
-            td = np.maximum(td, search)
         use_search = np.tile(batch.use_search, rl.unroll_steps + 1)
-        return np.where(real, np.where(use_search, search, td), 0)
+        return np.where(real, np.where(use_search, search, raised(td, search, train)), 0)
 
     def _consistency(self, guess: Array, seen: Array, weight: Array, gradient: Array) -> Array:
         centre, losses = np.zeros(seen.shape[1], np.float32), np.empty_like(weight)

@@ -8,6 +8,7 @@ from torch import Tensor
 
 from frugalzero.model import gaussian
 from frugalzero.model.network import Network
+from frugalzero.model.support import Numbers
 from frugalzero.replay.records import Batch, map_arrays
 from frugalzero.settings.schema import RlSettings, TrainSettings
 from frugalzero.spec import Spec
@@ -53,11 +54,18 @@ def value_targets(batch: Batch, target: Network, train: TrainSettings, rl: RlSet
             others = map_arrays(lambda tensor: tensor[~use_search], batch)
             value[:, ~use_search] = _td_targets(others, target, rl)
     elif train.value_target != "search":
-        td = _td_targets(batch, target, rl)
-        if train.value_target == "max":
-            td = torch.maximum(td, value)
+        td = raised(_td_targets(batch, target, rl), value, train)
         value = torch.where(use_search, value, td)
     return torch.where(batch.real.T, value, 0)
+
+
+def raised(td: Numbers, search: Numbers, train: TrainSettings) -> Numbers:
+    """The TD target, or the search value where that is larger and the settings prefer it."""
+    if train.value_target not in ("max", "optimistic"):
+        return td
+    larger = td.clip(min=search)
+    # Values start at 0. Below it, old search values would hold up their fall.
+    return larger if train.value_target == "max" else td + (larger - td) * (td >= 0)
 
 
 def _td_targets(batch: Batch, target: Network, rl: RlSettings) -> Tensor:

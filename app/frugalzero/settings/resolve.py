@@ -91,7 +91,11 @@ def resolve(
     )
     longer = spec.discrete and (spatial or values["model.value_prefix"])
     _fill(values, {"rl.unroll_steps": 5 if longer else 3})
-    _fill_search(values, spec, light=spatial or offline)
+    light = spatial or offline
+    # Without reanalysis, nothing would correct a search value that is too high.
+    optimistic = _reanalyzes(values) and not light
+    _fill(values, {"train.value_target": "optimistic" if optimistic else "td"})
+    _fill_search(values, spec, light)
     _fill_hardware(values, spec, gpus)
     _fill(values, {"train.eval_interval": _eval_interval(assemble(Config, values), episode_limit)})
     config = assemble(Config, values)
@@ -105,6 +109,11 @@ def _fill(values: dict[str, Any], choices: Mapping[str, Any]) -> None:
 
 def _ranks(values: dict[str, Any]) -> int:
     return int(values["ddp.world_size"] * values["ddp.training_size"])
+
+
+def _reanalyzes(values: dict[str, Any]) -> bool:
+    rate = values["reanalyze.searches_per_update"]
+    return bool(values["reanalyze.max_age"] if rate is None else rate)
 
 
 def _suits_curiosity(values: dict[str, Any]) -> bool:

@@ -199,8 +199,10 @@ class TrainSettings:
     max_grad_norm: float = key(
         5.0, "The gradient's norm is clipped to this.", above=0, at_most=LARGEST
     )
-    value_target: Literal["td", "mixed", "sarsa", "search", "max"] = key(
-        "td", "The value target; see the page on the algorithm."
+    value_target: Literal["td", "mixed", "sarsa", "search", "max", "optimistic"] = key(
+        AUTO,
+        "The value target; see the page on the algorithm. `auto`: `optimistic` on vectors, "
+        "and `td` with images or grids, offline, or without reanalysis.",
     )
     start_use_mix_training_steps: int = amount(40_000, "`mixed` is TD for so many first updates.")
     mixed_value_threshold: int = amount(20_000, "`mixed` is TD for so many newest transitions.")
