@@ -38,16 +38,16 @@ def equal_transitions(runs: Runs) -> list[list[str]]:
 
 def equal_time(runs: Runs) -> list[list[str]]:
     def outcome(job: plan.Job) -> str:
-        run = runs.get(job)
-        return f"{shown(run.final_score)} ({run.frames:,.0f})" if run else MISSING
+        if not (run := runs.get(job)):
+            return MISSING
+        return f"{shown(run.final_score)} ({run.frames:,.0f} in {run.wall_seconds:.0f} s)"
 
-    rows = [["Task", "Seed", "Seconds", "FrugalZero", "PPO", "DQN or SAC"]]
+    rows = [["Task", "Seed", "FrugalZero", "PPO", "DQN or SAC"]]
     for game in plan.GYM_TASKS:
         for seed in plan.SEEDS:
             ours, peers = plan.gym(game, seed), plan.sb3_timed(game, seed)
             if any(job in runs for job in peers):
-                seconds = shown(runs[ours].wall_seconds)
-                rows.append([game, str(seed), seconds, *map(outcome, (ours, *peers))])
+                rows.append([game, str(seed), *map(outcome, (ours, *peers))])
     return rows
 
 

@@ -39,6 +39,7 @@ CASES = {
     "stacked": {"env.n_stack": 3, "rl.unroll_steps": 1, "rl.td_steps": 9},
     "decoder": {"model.decoder": True, "env.n_stack": 2, "train.decoder_coeff": 0.7},
     "periodic": {"model.periodic": True, "env.n_stack": 2},
+    "td": {"train.value_target": "td"},
     "max": {"train.value_target": "max", "rl.imagined_weight": 0.3},
     "search": {"train.value_target": "search", "train.centre_consistency": False},
     "mixed": {

@@ -35,6 +35,7 @@ def constant_network(config, value, reward=0.0):
         ("mixed", False, [10, 10, 10, 0]),
         ("search", True, [100, 5, 102, 0]),
         ("max", False, [100, 10, 102, 0]),
+        ("optimistic", False, [100, 10, 102, 0]),
     ],
 )
 def test_value_targets_of_three_steps_that_pay_one(kind, terminated, expected):
@@ -47,8 +48,18 @@ def test_value_targets_of_three_steps_that_pay_one(kind, terminated, expected):
     assert found[:, 0].tolist() == pytest.approx(expected, abs=1e-4)
 
 
+@pytest.mark.parametrize(
+    ("kind", "expected"), [("optimistic", [100, -1, 102, 0]), ("max", [100, 101, 102, 0])]
+)
+def test_an_optimistic_target_leaves_a_loss_as_it_is(kind, expected):
+    config = configure(rl__discount=1.0, rl__imagined_weight=0.0, train__value_target=kind)
+    batch = first_window(config, counted([3, -1, 0], terminated=True))
+    found = value_targets(batch, constant_network(config, 10), config.train, config.rl)
+    assert found[:, 0].tolist() == pytest.approx(expected, abs=1e-4)
+
+
 def test_the_imagined_step_takes_its_share():
-    config = configure(rl__discount=0.9, rl__imagined_weight=0.25)
+    config = configure(rl__discount=0.9, rl__imagined_weight=0.25, train__value_target="td")
     batch = first_window(config, counted([1, 1, 1], terminated=True))
     found = value_targets(batch, constant_network(config, 10, reward=3), config.train, config.rl)
     assert found[0, 0].item() == pytest.approx(0.75 * 2.71 + 0.25 * 12, abs=1e-4)

@@ -105,5 +105,21 @@ def test_images_take_lighter_defaults_beneath_what_is_given():
     assert resolve({"train.batch_size": 96}, PIXELS).train.batch_size == 96
 
 
+@pytest.mark.parametrize(
+    ("given", "spec", "expected"),
+    [
+        ({}, DISCRETE, "optimistic"),
+        ({}, CONTINUOUS, "optimistic"),
+        ({}, PIXELS, "td"),
+        ({"reanalyze.max_age": None}, DISCRETE, "td"),
+        ({"reanalyze.searches_per_update": 0}, DISCRETE, "td"),
+        ({"reanalyze.max_age": None, "reanalyze.searches_per_update": 4}, DISCRETE, "optimistic"),
+        ({"data.total_transitions": 0, "data.logged_transitions": 1000}, CONTINUOUS, "td"),
+    ],
+)
+def test_value_targets_are_optimistic_only_where_errors_get_corrected(given, spec, expected):
+    assert resolve(given | {"device": "cpu"}, spec).train.value_target == expected
+
+
 def test_as_many_ranks_as_shared_the_released_batch_still_need_no_setting():
     assert resolve({"ddp.training_size": 64}, DISCRETE).train.batch_size == 64
