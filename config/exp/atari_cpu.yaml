@@ -23,7 +23,6 @@ optimizer:
 priority:
   use_priority: true
 train:
-  value_target: td
   policy_target: candidates
   batch_size: 64
   value_loss_coeff: 0.5

@@ -40,6 +40,7 @@ CASES = {
     "decoder": {"model.decoder": True, "env.n_stack": 2, "train.decoder_coeff": 0.7},
     "periodic": {"model.periodic": True, "env.n_stack": 2},
     "td": {"train.value_target": "td"},
+    "optimistic": {"train.value_target": "optimistic"},
     "max": {"train.value_target": "max", "rl.imagined_weight": 0.3},
     "search": {"train.value_target": "search", "train.centre_consistency": False},
     "mixed": {

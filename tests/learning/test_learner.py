@@ -61,7 +61,6 @@ def test_the_target_is_a_copy_from_the_last_period_or_the_one_before(lag, age):
 def test_values_get_the_right_sign_and_size_whatever_the_rewards(reward):
     config = configure(rl__discount=0.5, rl__unroll_steps=1, optimizer__lr=1e-2)
     shipment, replay = counted([reward] * 60), Replay(config, DISCRETE)
-    shipment.targets.value[:] = 0  # as an untrained search gives
     replay.add(shipment)
     learner = Learner(config, DISCRETE, "cpu")
     learner.adapt(Statistics.empty(2).including(shipment, 0.99))

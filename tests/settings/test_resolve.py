@@ -108,16 +108,17 @@ def test_images_take_lighter_defaults_beneath_what_is_given():
 @pytest.mark.parametrize(
     ("given", "spec", "expected"),
     [
-        ({}, DISCRETE, "optimistic"),
         ({}, CONTINUOUS, "optimistic"),
-        ({}, PIXELS, "td"),
-        ({"reanalyze.max_age": None}, DISCRETE, "td"),
-        ({"reanalyze.searches_per_update": 0}, DISCRETE, "td"),
-        ({"reanalyze.max_age": None, "reanalyze.searches_per_update": 4}, DISCRETE, "optimistic"),
+        ({}, Spec(CONTINUOUS.parts, discrete=False, action_size=5), "td"),
+        ({}, Spec(PIXELS.parts, discrete=False, action_size=2), "td"),
+        ({}, DISCRETE, "td"),
+        ({"reanalyze.max_age": None}, CONTINUOUS, "td"),
+        ({"reanalyze.searches_per_update": 0}, CONTINUOUS, "td"),
+        ({"reanalyze.max_age": None, "reanalyze.searches_per_update": 4}, CONTINUOUS, "optimistic"),
         ({"data.total_transitions": 0, "data.logged_transitions": 1000}, CONTINUOUS, "td"),
     ],
 )
-def test_value_targets_are_optimistic_only_where_errors_get_corrected(given, spec, expected):
+def test_value_targets_are_optimistic_for_few_dimensions_where_reanalysis_corrects_them(given, spec, expected):
     assert resolve(given | {"device": "cpu"}, spec).train.value_target == expected
 
 

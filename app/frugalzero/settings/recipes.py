@@ -48,6 +48,10 @@ def is_spatial(spec: Spec) -> bool:
     return any(part.kind != "vector" for part in spec.parts)
 
 
+def has_few_dimensions(spec: Spec) -> bool:
+    return not spec.discrete and spec.action_size <= 4
+
+
 def recipe(spec: Spec, offline: bool, ranks: int, patches: bool) -> dict[str, Any]:
     """`compact_agent` takes these for keys that were not given, and every family for an `auto`."""
     spatial = is_spatial(spec)
@@ -58,4 +62,4 @@ def recipe(spec: Spec, offline: bool, ranks: int, patches: bool) -> dict[str, An
         values["train.batch_size"] = 64
     if offline or spatial:
         return values | (_OFFLINE if offline else _SPATIAL)
-    return values | (_FEW_DIMENSIONS if not spec.discrete and spec.action_size <= 4 else {})
+    return values | (_FEW_DIMENSIONS if has_few_dimensions(spec) else {})

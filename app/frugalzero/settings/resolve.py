@@ -10,7 +10,7 @@ from frugalzero.settings import hardware
 from frugalzero.settings.checks import check
 from frugalzero.settings.families import FAMILIES
 from frugalzero.settings.hardware import Gpus
-from frugalzero.settings.recipes import is_spatial, recipe
+from frugalzero.settings.recipes import has_few_dimensions, is_spatial, recipe
 from frugalzero.settings.schema import AUTO, KEYS, PARTS, Config, EnvSettings, assemble
 from frugalzero.spec import Spec
 
@@ -93,7 +93,7 @@ def resolve(
     _fill(values, {"rl.unroll_steps": 5 if longer else 3})
     light = spatial or offline
     # Without reanalysis, nothing would correct a search value that is too high.
-    optimistic = _reanalyzes(values) and not light
+    optimistic = has_few_dimensions(spec) and not light and _reanalyzes(values)
     _fill(values, {"train.value_target": "optimistic" if optimistic else "td"})
     _fill_search(values, spec, light)
     _fill_hardware(values, spec, gpus)
