@@ -118,7 +118,9 @@ def test_images_take_lighter_defaults_beneath_what_is_given():
         ({"data.total_transitions": 0, "data.logged_transitions": 1000}, CONTINUOUS, "td"),
     ],
 )
-def test_value_targets_are_optimistic_for_few_dimensions_where_reanalysis_corrects_them(given, spec, expected):
+def test_value_targets_are_optimistic_for_few_dimensions_where_reanalysis_corrects_them(
+    given, spec, expected
+):
     assert resolve(given | {"device": "cpu"}, spec).train.value_target == expected
 
 
