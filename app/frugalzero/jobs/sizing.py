@@ -22,7 +22,7 @@ _POOLED_BYTES_ON_A_CPU = 500_000_000  # where a pool is a second copy in the sam
 
 def reanalyzers(config: Config, gpus: Callable[[], Gpus] = hardware.own_gpus) -> int:
     """More than the hardware can serve would only take memory; the searches are the same."""
-    if not _reanalyzes(config):
+    if not config.reanalyze.enabled:
         return 0
     if config.ray.single_process:
         return 1
@@ -31,11 +31,6 @@ def reanalyzers(config: Config, gpus: Callable[[], Gpus] = hardware.own_gpus) ->
         cards = config.ddp.ranks if ":" in config.device else gpus().free
         asked = min(asked, _REANALYZERS_ON_A_GPU * cards)
     return asked if config.ray.address else min(asked, max(2, hardware.cores()))
-
-
-def _reanalyzes(config: Config) -> bool:
-    rate = config.reanalyze.searches_per_update
-    return bool(config.reanalyze.max_age if rate is None else rate)
 
 
 def pool_rows(setup: Setup, free: int) -> int:
@@ -98,7 +93,7 @@ def check_memory(config: Config, spec: Spec) -> None:
     each = frame_bytes(spec) + 4 * (latent + sum(widths) + model.value_support.size)
     _require_room("An update", rows * each, f"train.batch_size, rl.unroll_steps, {sizes}")
 
-    reanalyzed = min(config.train.mini_batch_size, config.capacity // 8) * _reanalyzes(config)
+    reanalyzed = min(config.train.mini_batch_size, config.capacity // 8) * config.reanalyze.enabled
     check_search_memory(config, spec, max(data.num_envs, reanalyzed))
 
     here = 1 if config.ray.address else config.actors.data_worker

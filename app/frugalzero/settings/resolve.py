@@ -11,7 +11,15 @@ from frugalzero.settings.checks import check
 from frugalzero.settings.families import FAMILIES
 from frugalzero.settings.hardware import Gpus
 from frugalzero.settings.recipes import has_few_dimensions, is_spatial, recipe
-from frugalzero.settings.schema import AUTO, KEYS, PARTS, Config, EnvSettings, assemble
+from frugalzero.settings.schema import (
+    AUTO,
+    KEYS,
+    PARTS,
+    Config,
+    EnvSettings,
+    ReanalyzeSettings,
+    assemble,
+)
 from frugalzero.spec import Spec
 
 HARDWARE_KEYS = ("device", "threads", "train.precision", "train.compile")
@@ -93,7 +101,8 @@ def resolve(
     _fill(values, {"rl.unroll_steps": 5 if longer else 3})
     light = spatial or offline
     # Without reanalysis, nothing would correct a search value that is too high.
-    optimistic = has_few_dimensions(spec) and not light and _reanalyzes(values)
+    corrected = assemble(ReanalyzeSettings, values, "reanalyze.").enabled
+    optimistic = has_few_dimensions(spec) and not light and corrected
     _fill(values, {"train.value_target": "optimistic" if optimistic else "td"})
     _fill_search(values, spec, light)
     _fill_hardware(values, spec, gpus)
@@ -109,11 +118,6 @@ def _fill(values: dict[str, Any], choices: Mapping[str, Any]) -> None:
 
 def _ranks(values: dict[str, Any]) -> int:
     return int(values["ddp.world_size"] * values["ddp.training_size"])
-
-
-def _reanalyzes(values: dict[str, Any]) -> bool:
-    rate = values["reanalyze.searches_per_update"]
-    return bool(values["reanalyze.max_age"] if rate is None else rate)
 
 
 def _suits_curiosity(values: dict[str, Any]) -> bool:

@@ -297,6 +297,11 @@ class ReanalyzeSettings:
         None, "Sets the rate of reanalysis directly.", at_most=1_000_000
     )
 
+    @property
+    def enabled(self) -> bool:
+        rate = self.searches_per_update
+        return bool(self.max_age if rate is None else rate)
+
 
 @dataclass(frozen=True)
 class SupportSettings:
