@@ -7,6 +7,8 @@ from reproduce import plan
 from reproduce.cells import MISSING, shown, with_interval
 from reproduce.curves import Runs
 
+_SOLVED = 475  # Gymnasium's threshold for CartPole-v1
+
 
 def _seeds(runs: Runs, jobs: Iterable[plan.Job]) -> str:
     scores = [runs[job].final_score or 0.0 for job in jobs if job in runs]
@@ -52,8 +54,17 @@ def equal_time(runs: Runs) -> list[list[str]]:
 
 
 def cartpole(runs: Runs) -> list[list[str]]:
-    jobs = [job for job in map(plan.cartpole, plan.CARTPOLE_SEEDS) if job in runs]
-    return [
-        ["Seed", *(str(job.seed) for job in jobs)],
-        ["CartPole-v1", *(shown(runs[job].final_score) for job in jobs)],
-    ]
+    rows = [["Transitions", "Solved", "Seeds that were not", "Longest run"]]
+    for jobs in zip(*map(plan.cartpole, plan.CARTPOLE_SEEDS), strict=True):
+        if made := {job.seed: runs[job] for job in jobs if job in runs}:
+            scores = {seed: run.final_score or 0.0 for seed, run in made.items()}
+            short = [f"{seed} ({shown(it)})" for seed, it in scores.items() if it < _SOLVED]
+            rows.append(
+                [
+                    f"{max(run.frames for run in made.values()):,.0f}",
+                    f"{len(made) - len(short)} of {len(made)}",
+                    ", ".join(short) or "none",
+                    f"{max(run.wall_seconds for run in made.values()):.0f} s",
+                ]
+            )
+    return rows

@@ -93,8 +93,9 @@ def sb3_timed(game: str, seed: int) -> list[Job]:
     ]
 
 
-def cartpole(seed: int) -> Job:
-    return gym("CartPole-v1", seed)
+def cartpole(seed: int) -> list[Job]:
+    """With no setting at all, and on the comparison's smaller budget."""
+    return [Job("cartpole", "CartPole-v1", seed, (), "Gym"), gym("CartPole-v1", seed)]
 
 
 def minatar(seed: int) -> dict[str, Job]:
@@ -196,11 +197,11 @@ FITS = {
         ("dmc_image", "walker_walk", 2),
     )
 }
-JOBS = (
+_PLANNED = (
     *(gym(game, seed) for seed in SEEDS for game in GYM_TASKS),
     *(job for seed in SEEDS for game in GYM_TASKS for job in sb3(game, seed)),
     *(job for seed in SEEDS for game in GYM_TASKS for job in sb3_timed(game, seed)),
-    *(cartpole(seed) for seed in CARTPOLE_SEEDS if seed not in SEEDS),
+    *(job for seed in CARTPOLE_SEEDS for job in cartpole(seed)),
     *(control(game, seed) for seed in CONTROL_SEEDS for game in CONTROL_TASKS),
     *(control_larger(game, seed) for seed in SEEDS for game in TUNED_TASKS),
     *(aged(game, age) for game in AGE_TASKS for age in AGES),
@@ -212,3 +213,4 @@ JOBS = (
     PAPER,
     *FITS,
 )
+JOBS = tuple(dict.fromkeys(_PLANNED))  # two tables may share a run
