@@ -12,10 +12,10 @@ import numpy as np
 from frugalzero.outputs.folder import write_whole
 from frugalzero.report.runs import Run
 from frugalzero.spec import Array
-from reproduce import searches
 from reproduce.plan import JOBS, Job
 
 Runs = dict[Job, Run]
+SEARCHES_FILE = "searches.json"  # in a run folder
 COUNTERS = ("transitions", "frames", "updates", "wall_seconds")
 LOSSES = (
     *(f"loss/{name}" for name in ("reward", "value", "policy", "consistency")),
@@ -42,8 +42,9 @@ def write(curves: Path, job: Job, run_folder: Path, commit: str) -> None:
             {"evaluation": kind} | _counters(row) | {"score": round(score, 2)}
             for kind, row, score in (*points, ("final", summary, summary["final_score"]))
         ]
-    if (played := run_folder / searches.FILE).exists():
-        rows[-1] |= {name: round(it, 2) for name, it in json.loads(played.read_bytes()).items()}
+    if job.other_searches:
+        others = json.loads((run_folder / SEARCHES_FILE).read_bytes())
+        rows[-1] |= {name: round(score, 2) for name, score in others.items()}
     hardware = ", ".join([summary["hardware"]["processor"], *summary["hardware"]["gpus"]])
     origin = {"seed": job.seed, "commit": commit, "hardware": hardware}
     text = io.StringIO()

@@ -66,6 +66,7 @@ class Job(NamedTuple):
     suite: str = "DMC"
     peer: str | None = None  # its script in benchmarks/peers
     as_long_as: "Job | None" = None  # a peer's last argument is then the seconds of that run
+    other_searches: bool = False  # its final episodes are played again with those
 
     @property
     def name(self) -> str:
@@ -116,7 +117,7 @@ def pixels(game: str, seed: int) -> Job:
 
 def control(game: str, seed: int) -> Job:
     budget = f"data.total_transitions={control_frames(game) // 2}"
-    return Job("control", game, seed, ("exp_config=dmc_state_cpu", budget))
+    return Job("control", game, seed, ("exp_config=dmc_state_cpu", budget), other_searches=True)
 
 
 def control_larger(game: str, seed: int) -> Job:

@@ -64,7 +64,7 @@ def _train(job: Job, folder: Path) -> int:
 
 
 def _play_again(job: Job, folder: Path) -> int:
-    if job.study != "control":
+    if not job.other_searches:
         return 0
     return subprocess.run([sys.executable, "-m", searches.__name__, folder], cwd=ROOT).returncode
 

@@ -11,9 +11,8 @@ from frugalzero.outputs.folder import write_whole
 from frugalzero.roles.evaluator import Evaluator
 from frugalzero.runtime.compute import computing
 from frugalzero.settings.schema import Config, assemble
+from reproduce.curves import SEARCHES_FILE
 from reproduce.plan import LARGER_SEARCH
-
-FILE = "searches.json"
 
 
 def main(folder: Path) -> None:
@@ -24,7 +23,7 @@ def main(folder: Path) -> None:
         evaluator.planner.network.load_weights(stored.weights)
         actors = {"policy_alone": evaluator.planner.react, "larger_search": None}
         scores = {name: fmean(evaluator.scores("final", it).scores) for name, it in actors.items()}
-    write_whole(folder / FILE, json.dumps(scores).encode())
+    write_whole(folder / SEARCHES_FILE, json.dumps(scores).encode())
 
 
 if __name__ == "__main__":
