@@ -2,8 +2,10 @@ import pytest
 import torch
 from support import DISCRETE, configure, counted
 
+from frugalzero.fused.objective import FusedObjective
 from frugalzero.learning import augment
-from frugalzero.learning.targets import reward_targets, value_targets
+from frugalzero.learning.objective import Noise, Objective
+from frugalzero.learning.targets import pays_to_go_on, reward_targets, value_targets
 from frugalzero.model.network import Network
 from frugalzero.replay.buffer import Replay
 from frugalzero.replay.records import map_arrays
@@ -58,8 +60,43 @@ def test_an_optimistic_target_leaves_a_loss_as_it_is(kind, expected):
     assert found[:, 0].tolist() == pytest.approx(expected, abs=1e-4)
 
 
+@pytest.mark.parametrize(
+    ("rewards", "expected"),
+    [
+        ([1], True),  # the steps after its end do not count
+        ([1] * 20 + [-100], True),
+        ([0] * 20 + [1], False),
+        ([-1] * 20 + [100], False),
+        ([5, -1] * 10, False),
+    ],
+)
+def test_going_on_pays_where_nearly_every_step_does(rewards, expected):
+    replay = Replay(configure(), DISCRETE)
+    replay.add(counted(rewards, terminated=True))
+    assert pays_to_go_on(replay.sample(200)) == expected
+
+
+@pytest.mark.parametrize("kind", [Objective, FusedObjective])
+@pytest.mark.parametrize(("step", "same_as"), [(1, "max"), (0, "td")])
+def test_optimism_needs_steps_that_pay_whatever_the_bonus(kind, step, same_as):
+    def errors(value_target):
+        config = configure(train__value_target=value_target)
+        replay = Replay(config, DISCRETE)
+        replay.add(counted([step] * 10 + [1], terminated=True))
+        batch = map_arrays(torch.from_numpy, replay.sample(64))
+        torch.manual_seed(0)
+        network = constant_network(config, 10)
+        shape = (config.rl.unroll_steps + 1, 64)
+        noise = Noise(torch.zeros(*shape, 3), torch.zeros(*shape, 0), torch.tensor(0.2))
+        return kind(network, network, config.train, config.rl)(batch, noise).errors
+
+    found = {name: errors(name) for name in ("optimistic", "max", "td")}
+    assert not torch.allclose(found["max"], found["td"])
+    torch.testing.assert_close(found["optimistic"], found[same_as])
+
+
 def test_the_imagined_step_takes_its_share():
-    config = configure(rl__discount=0.9, rl__imagined_weight=0.25)
+    config = configure(rl__discount=0.9, rl__imagined_weight=0.25, train__value_target="td")
     batch = first_window(config, counted([1, 1, 1], terminated=True))
     found = value_targets(batch, constant_network(config, 10, reward=3), config.train, config.rl)
     assert found[0, 0].item() == pytest.approx(0.75 * 2.71 + 0.25 * 12, abs=1e-4)

@@ -15,7 +15,7 @@ from frugalzero.fused.layers import Tape, back, view
 from frugalzero.fused.network import FusedNetwork, exponentiate
 from frugalzero.learning.curiosity import with_bonus
 from frugalzero.learning.objective import COSINE_EPSILON, Loss, Noise, weighted_sum
-from frugalzero.learning.targets import raised
+from frugalzero.learning.targets import pays_to_go_on, raised
 from frugalzero.model import sampling
 from frugalzero.model.gaussian import HALF_LOG_TAU
 from frugalzero.model.network import Network
@@ -98,10 +98,11 @@ class FusedObjective(nn.Module):
         seen = network.represent(frames, here[size:])
         consistency = self._consistency(latents[size:], seen, followed, of_latents[size:])
 
+        paying = pays_to_go_on(batch)
         if self.rl.curiosity:
             bonus = float(noise.curiosity) * network.value_support.largest() / network.reward_scale
             batch = with_bonus(batch, consistency.reshape(steps, -1), bonus, self.rl, self.shared)
-        value_target = self._value_targets(batch, frames, here)
+        value_target = self._value_targets(batch, frames, here, paying)
         reward_target = _rows(batch.reward) * network.reward_scale
         of_value = 0.5 * train.value_loss_coeff * known_weight
         of_reward = train.reward_loss_coeff * known_weight[:-size]
@@ -158,7 +159,7 @@ class FusedObjective(nn.Module):
         first = starts + length * np.arange(size)
         return np.asarray(first.reshape(-1, 1) + np.arange(self._online.n_stack))
 
-    def _value_targets(self, batch: Batch, frames: Observation, here: Array) -> Array:
+    def _value_targets(self, batch: Batch, frames: Observation, here: Array, paying: bool) -> Array:
         target, train, rl, real = self._target, self.settings, self.rl, _rows(batch.real)
         search = _rows(batch.targets.value) * target.reward_scale
         if train.value_target == "search":
@@ -173,7 +174,7 @@ class FusedObjective(nn.Module):
             imagined = target.predict_reward(after) + target.gamma * target.predict_value(after)
             td += rl.imagined_weight * (imagined - td)
         use_search = np.tile(batch.use_search, rl.unroll_steps + 1)
-        return np.where(real, np.where(use_search, search, raised(td, search, train)), 0)
+        return np.where(real, np.where(use_search, search, raised(td, search, train, paying)), 0)
 
     def _consistency(self, guess: Array, seen: Array, weight: Array, gradient: Array) -> Array:
         centre, losses = np.zeros(seen.shape[1], np.float32), np.empty_like(weight)

@@ -8,7 +8,13 @@ from torch import Tensor, distributed, nn
 
 from frugalzero.learning import augment
 from frugalzero.learning.curiosity import with_bonus
-from frugalzero.learning.targets import passes, reward_targets, stacks_at, value_targets
+from frugalzero.learning.targets import (
+    passes,
+    pays_to_go_on,
+    reward_targets,
+    stacks_at,
+    value_targets,
+)
 from frugalzero.model import gaussian
 from frugalzero.model.network import Network
 from frugalzero.parts import Unroll
@@ -95,7 +101,8 @@ class Objective(nn.Module):
         if self.rl.curiosity:
             size = noise.curiosity * network.value_support.largest() / network.reward_scale
             paid = with_bonus(batch, consistency.detach(), size, self.rl, self.shared)
-        value_target = value_targets(paid, target, train, self.rl)
+        paying = pays_to_go_on(batch)
+        value_target = value_targets(paid, target, train, self.rl, paying)
         reward_target = reward_targets(paid, network)
 
         # Predictions: v_k = V(s_k), r_k = R(s_{k+1}), and p_k = P(s_k).

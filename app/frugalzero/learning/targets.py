@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -14,6 +15,7 @@ from frugalzero.settings.schema import RlSettings, TrainSettings
 from frugalzero.spec import Spec
 
 _PIXELS_IN_A_PASS = 2_000_000  # more would leave the caches, and fewer pay for more calls
+_PAYING_SHARE = 0.8
 
 
 def stacks_at(frames: dict[str, Tensor], starts: Tensor, n_stack: int) -> dict[str, Tensor]:
@@ -44,8 +46,15 @@ def reward_targets(batch: Batch, network: Network) -> Tensor:
     return torch.cat([run.cumsum(0) for run in reward.split(network.settings.lstm_horizon_len)])
 
 
+def pays_to_go_on(batch: Batch) -> Any:
+    """Whether most steps earn something. Ask before a bonus is in the rewards."""
+    return (batch.reward > 0).sum() >= _PAYING_SHARE * batch.real[:, :-1].sum()
+
+
 @torch.no_grad()
-def value_targets(batch: Batch, target: Network, train: TrainSettings, rl: RlSettings) -> Tensor:
+def value_targets(
+    batch: Batch, target: Network, train: TrainSettings, rl: RlSettings, paying: Any = True
+) -> Tensor:
     value: Tensor = batch.targets.value.T * target.reward_scale
     use_search = batch.use_search
     # Late in a `mixed` run few windows bootstrap. Picking them out would make a GPU wait.
@@ -54,18 +63,19 @@ def value_targets(batch: Batch, target: Network, train: TrainSettings, rl: RlSet
             others = map_arrays(lambda tensor: tensor[~use_search], batch)
             value[:, ~use_search] = _td_targets(others, target, rl)
     elif train.value_target != "search":
-        td = raised(_td_targets(batch, target, rl), value, train)
+        td = raised(_td_targets(batch, target, rl), value, train, paying)
         value = torch.where(use_search, value, td)
     return torch.where(batch.real.T, value, 0)
 
 
-def raised(td: Numbers, search: Numbers, train: TrainSettings) -> Numbers:
+def raised(td: Numbers, search: Numbers, train: TrainSettings, paying: Any) -> Numbers:
     """The TD target, or the search value where that is larger and the settings prefer it."""
     if train.value_target not in ("max", "optimistic"):
         return td
     larger = td.clip(min=search)
-    # Values start at 0. Below it, old search values would hold up their fall.
-    return larger if train.value_target == "max" else td + (larger - td) * (td >= 0)
+    # Values start at 0. Below it, old search values would hold up their fall. And unless
+    # steps pay, inflated values would outbid a goal that ends the episode.
+    return larger if train.value_target == "max" else td + (larger - td) * ((td >= 0) & paying)
 
 
 def _td_targets(batch: Batch, target: Network, rl: RlSettings) -> Tensor:
