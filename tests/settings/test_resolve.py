@@ -111,15 +111,14 @@ def test_images_take_lighter_defaults_beneath_what_is_given():
         ({}, CONTINUOUS, "optimistic"),
         ({}, Spec(CONTINUOUS.parts, discrete=False, action_size=5), "td"),
         ({}, Spec(PIXELS.parts, discrete=False, action_size=2), "td"),
-        ({}, DISCRETE, "optimistic"),
-        ({}, Spec(PIXELS.parts, discrete=True, action_size=2), "td"),
+        ({}, DISCRETE, "td"),
         ({"reanalyze.max_age": None}, CONTINUOUS, "td"),
         ({"reanalyze.searches_per_update": 0}, CONTINUOUS, "td"),
         ({"reanalyze.max_age": None, "reanalyze.searches_per_update": 4}, CONTINUOUS, "optimistic"),
         ({"data.total_transitions": 0, "data.logged_transitions": 1000}, CONTINUOUS, "td"),
     ],
 )
-def test_value_targets_are_optimistic_for_simple_actions_where_reanalysis_corrects_them(
+def test_value_targets_are_optimistic_for_few_dimensions_where_reanalysis_corrects_them(
     given, spec, expected
 ):
     assert resolve(given | {"device": "cpu"}, spec).train.value_target == expected

@@ -102,7 +102,7 @@ def resolve(
     light = spatial or offline
     # Without reanalysis, nothing would correct a search value that is too high.
     corrected = assemble(ReanalyzeSettings, values, "reanalyze.").enabled
-    optimistic = (spec.discrete or has_few_dimensions(spec)) and not light and corrected
+    optimistic = has_few_dimensions(spec) and not light and corrected
     _fill(values, {"train.value_target": "optimistic" if optimistic else "td"})
     _fill_search(values, spec, light)
     _fill_hardware(values, spec, gpus)

@@ -202,8 +202,7 @@ class TrainSettings:
     value_target: Literal["td", "mixed", "sarsa", "search", "max", "optimistic"] = key(
         AUTO,
         "The value target; see the page on the algorithm. `auto`: `optimistic` for vectors "
-        "with discrete actions or up to 4 continuous ones, unless offline or without reanalysis; "
-        "otherwise `td`.",
+        "with up to 4 continuous actions, unless offline or without reanalysis; otherwise `td`.",
     )
     start_use_mix_training_steps: int = amount(40_000, "`mixed` is TD for so many first updates.")
     mixed_value_threshold: int = amount(20_000, "`mixed` is TD for so many newest transitions.")
