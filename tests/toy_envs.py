@@ -35,6 +35,11 @@ def reach(scale=1.0):
     return TimeLimit(Reach(scale), 25)
 
 
+def arrive():
+    """Only a goal at a random spot pays, and it ends the episode. The best score is 1."""
+    return TimeLimit(Arrive(), 50)
+
+
 def pixel_reach():
     """`reach`, seen as 32x32 pixels: a red point and a green goal. Within 0.2 of it, a step pays 1.
 
@@ -176,6 +181,21 @@ class Reach(gymnasium.Env):
 
     def observe(self):
         return np.concatenate([self.point, self.goal], dtype=np.float32)
+
+
+class Arrive(gymnasium.Env):
+    observation_space = spaces.Box(-1, 1, (4,), np.float32)  # the point, then the goal
+    action_space = spaces.Box(-1, 1, (2,), np.float32)
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.state = self.np_random.uniform(-1, 1, 4).astype(np.float32)
+        return self.state.copy(), {}
+
+    def step(self, action):
+        self.state[:2] = np.clip(self.state[:2] + 0.15 * action, -1, 1)
+        arrived = bool(np.linalg.norm(self.state[:2] - self.state[2:]) < 0.2)
+        return self.state.copy(), float(arrived), arrived, False, {}
 
 
 class PixelReach(Reach):

@@ -79,7 +79,11 @@ class LossTerm(Protocol):
 
 
 class Model(Protocol):
-    """The learned model during one search. Nodes are numbers, and root i is node i."""
+    """The learned model during one search. Nodes are numbers, and root i is node i.
+
+    With `model.end_flag`, rewards and values already count the chance that the episode has ended
+    on the way from the root.
+    """
 
     roots: int
     discrete: bool

@@ -15,6 +15,8 @@ optimizer:
   lr_decay_type: none
 priority:
   use_priority: true
+model:
+  end_flag: false
 mcts:
   num_simulations: 8
 train:

@@ -39,6 +39,7 @@ CASES = {
     "stacked": {"env.n_stack": 3, "rl.unroll_steps": 1, "rl.td_steps": 9},
     "decoder": {"model.decoder": True, "env.n_stack": 2, "train.decoder_coeff": 0.7},
     "periodic": {"model.periodic": True, "env.n_stack": 2},
+    "absorbing": {"model.end_flag": False},
     "td": {"train.value_target": "td"},
     "optimistic": {"train.value_target": "optimistic"},
     "max": {"train.value_target": "max", "rl.imagined_weight": 0.3},

@@ -78,7 +78,7 @@ def test_a_loss_term_is_minimised_and_logged_by_name_and_an_agent_does_not_need_
     assert last["loss/inverse"] < 0.5 * first["loss/inverse"]
     assert last["latent/spread"] > 0
     others = last["loss/reward"] + last["loss/value"] + last["loss/policy"]
-    others += 2 * last["loss/consistency"]
+    others += last["loss/ending"] + 2 * last["loss/consistency"]
     assert last["loss/total"] == pytest.approx(others + last["loss/inverse"], abs=1e-4)
     (tmp_path / "loss.py").unlink()
     assert frugalzero.load_agent(tmp_path / "run").act(np.zeros(4, np.float32)) in (0, 1)

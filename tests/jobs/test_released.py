@@ -57,6 +57,15 @@ def test_a_run_starts_from_an_agent_whose_bins_followed_the_environment(tmp_path
     assert len(weights(tmp_path / "run")["value_support.points"]) == 51
 
 
+def test_a_run_that_starts_from_a_released_agent_has_no_end_flag(tmp_path):
+    fixture = RUNS / "format_1"
+    text = (fixture / "config.yaml").read_text()
+    (tmp_path / "typed.yaml").write_text(re.sub(r"watchdog:\n( .*\n)+", "", text))
+    assert "model.end_flag" not in read_settings(tmp_path / "typed.yaml", []).values
+    train(tmp_path / "run", tmp_path / "typed.yaml", train__load_model_path=fixture)
+    assert weights(tmp_path / "run").keys() == weights(fixture).keys()
+
+
 def test_a_released_run_on_grids_goes_on_without_standardising_them(tmp_path):
     folder = shutil.copytree(RUNS / "format_1_compact_agent_on_grids", tmp_path / "run")
     resume(folder, data__total_transitions=32)

@@ -91,7 +91,7 @@ def loss_and_gradient(family, wrap=lambda objective: objective, batch=0, **chang
     inputs = (map_arrays(learner.network.tensor, x) for x in (batches[batch], learner._noise(8)))
     loss = objective(*inputs)
     loss.total.backward()
-    losses = torch.stack([*loss.metrics.values()][:5]).detach()
+    losses = torch.stack([*loss.metrics.values()][:6]).detach()
     return losses, torch.cat([p.grad.flatten() for p in learner.network.parameters()])
 
 

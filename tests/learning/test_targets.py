@@ -96,7 +96,7 @@ def test_optimism_needs_steps_that_pay_whatever_the_bonus(kind, step, same_as):
 
 
 def test_the_imagined_step_takes_its_share():
-    config = configure(rl__discount=0.9, rl__imagined_weight=0.25)
+    config = configure(rl__discount=0.9, rl__imagined_weight=0.25, model__end_flag=False)
     batch = first_window(config, counted([1, 1, 1], terminated=True))
     found = value_targets(batch, constant_network(config, 10, reward=3), config.train, config.rl)
     assert found[0, 0].item() == pytest.approx(0.75 * 2.71 + 0.25 * 12, abs=1e-4)

@@ -16,6 +16,7 @@ SINGLE_RUNS = {
     "acrobot": ({"env.game": "Acrobot-v1"}, -120),
     "dict": ({"env.factory": f"{TOYS}:two_parts"} | TOY_BUDGET, 7.8),
     "masked": ({"env.factory": f"{TOYS}:masked"} | TOY_BUDGET, 7.8),  # an illegal action raises
+    "goal": ({"env.factory": f"{TOYS}:arrive", "eval.n_episodes": 50} | TOY_BUDGET, 0.9),
     "table": ({"env.factory": f"{TOYS}:table", "data.total_transitions": 3000}, 19),
     **{
         f"reach_{scale}": (

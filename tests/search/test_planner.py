@@ -116,7 +116,8 @@ def test_masked_actions_get_neither_chosen_nor_weighted():
 
 @torch.inference_mode()
 def test_search_reads_the_value_prefix_as_training_writes_it():
-    planner = planner_for(DISCRETE, model__value_prefix=True, model__lstm_horizon_len=3)
+    prefixed = {"model__value_prefix": True, "model__lstm_horizon_len": 3}
+    planner = planner_for(DISCRETE, model__end_flag=False, **prefixed)
     network, actions = planner.network, np.array([0, 2, 1, 1, 0, 2, 1])
     latents = [network.represent({"vector": torch.ones(1, 1, 2)})]
     planner.latents.initial_inference({"vector": np.ones((1, 1, 2), np.float32)}, 8)

@@ -20,6 +20,11 @@ def exponentiate(logits: Array) -> Array:
     return np.asarray(np.exp(logits))
 
 
+def chance(logit: Array) -> Array:
+    """The sigmoid, in a form that cannot overflow."""
+    return np.asarray(0.5 + 0.5 * np.tanh(0.5 * logit))
+
+
 class Fit(NamedTuple):
     losses: Array
     of_latents: Array  # the gradient of their weighted sum
@@ -85,6 +90,7 @@ class FusedNetwork:
         self._change, self._after_change = part("dynamics.change"), part("dynamics.top")
         self.reward, self.value, self.policy = part("reward.top"), part("value"), part("policy")
         self.decoder = None if network.decoder is None else part("decoder")
+        self.ending = None if network.ending is None else part("ending")
 
     def _standardise(self, frames: Array, rows: Array) -> Array:
         """`rows` [n, count] picks from `frames` [frames, vector size]. They come side by side."""
@@ -155,6 +161,11 @@ class FusedNetwork:
 
     def predict_value(self, latent: Array) -> Array:
         return self.value_support.decode(self.value(latent, None))
+
+    def goes_on(self, latent: Array) -> Array:
+        if self.ending is None:
+            return np.ones(len(latent), np.float32)
+        return chance(-self.ending(latent, None)[:, 0])
 
     def predict_reward(self, latent: Array) -> Array:
         return self.reward_support.decode(self.reward(latent, None))

@@ -12,7 +12,7 @@ from torch import Tensor, distributed, nn
 
 from frugalzero.fused import kernels
 from frugalzero.fused.layers import Tape, back, view
-from frugalzero.fused.network import FusedNetwork, exponentiate
+from frugalzero.fused.network import FusedNetwork, chance, exponentiate
 from frugalzero.learning.curiosity import with_bonus
 from frugalzero.learning.objective import COSINE_EPSILON, Loss, Noise, weighted_sum
 from frugalzero.learning.targets import pays_to_go_on, raised
@@ -81,7 +81,7 @@ class FusedObjective(nn.Module):
         size, frames = len(batch.weight), network.shrink(batch.frames)
         here = self._stacks(batch, np.arange(steps + 1)[:, None])
         real, absorbed = _rows(batch.real), _rows(batch.absorbed)
-        known = real | absorbed
+        known = real if network.ending else real | absorbed
         weight = np.tile(batch.weight / (steps * size), steps + 1)
         real_weight, known_weight = real * weight, known * weight
 
@@ -112,6 +112,7 @@ class FusedObjective(nn.Module):
         )
         of_latents += value.of_latents
         of_latents[size:] += reward.of_latents
+        ending = self._ending(latents[size:], absorbed[size:], of_reward, of_latents[size:])
 
         tape = []
         output = network.policy(latents, tape)
@@ -125,6 +126,7 @@ class FusedObjective(nn.Module):
         self._back_through_time(unroll, embedding, of_latents.reshape(steps + 1, size, -1))
         terms = {
             "loss/reward": reward.losses @ known_weight[:-size],
+            "loss/ending": ending @ known_weight[:-size],
             "loss/value": 0.5 * (value.losses @ known_weight),
             "loss/policy": policy @ real_weight,
             "loss/consistency": consistency @ followed,
@@ -171,7 +173,8 @@ class FusedObjective(nn.Module):
             latent = target.represent(frames, here)
             action = sampling.favourite(target.policy(latent, None), target.spec.discrete)
             after = target.dynamics(latent, target.embed(action))
-            imagined = target.predict_reward(after) + target.gamma * target.predict_value(after)
+            later = target.goes_on(after) * target.predict_value(after)
+            imagined = target.predict_reward(after) + target.gamma * later
             td += rl.imagined_weight * (imagined - td)
         use_search = np.tile(batch.use_search, rl.unroll_steps + 1)
         return np.where(real, np.where(use_search, search, raised(td, search, train, paying)), 0)
@@ -187,6 +190,14 @@ class FusedObjective(nn.Module):
         weight = weight * self.settings.consistency_coeff
         kernels.negative_cosine(guess, seen, centre, COSINE_EPSILON, weight, losses, gradient)
         return losses
+
+    def _ending(self, latents: Array, ended: Array, weight: Array, gradient: Array) -> Array:
+        if not self._online.ending:
+            return np.zeros_like(weight)
+        tape: Tape = []
+        logit = self._online.ending(latents, tape)[:, 0]
+        gradient += back(tape, ((chance(logit) - ended) * weight)[:, None])
+        return np.asarray(sampling.softplus(logit) - logit * ended)
 
     def _decoding(
         self, latents: Array, frames: Observation, rows: Array, weight: Array, gradient: Array

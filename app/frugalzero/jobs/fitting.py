@@ -55,10 +55,11 @@ def _starting() -> Iterator[None]:
 
 
 def with_its_layout(values: dict[str, Any]) -> dict[str, Any]:
-    """A run that starts from an agent has its kind of bins and of encoder, unless told which."""
+    """A run that starts from an agent has its bins, encoder and heads, unless told which."""
     with _starting():
         stored = agent_file.read(values["train.load_model_path"]).settings
-    names = ("model.patches", "model.reward_support.transformed", "model.value_support.transformed")
+    names = ["model.patches", "model.end_flag"]
+    names += [f"model.{head}_support.transformed" for head in ("reward", "value")]
     return values | {name: stored[name] for name in names if values.get(name, AUTO) == AUTO}
 
 

@@ -40,7 +40,7 @@ class Loss(NamedTuple):
 
 def weighted_sum(train: TrainSettings, terms: Mapping[str, Any]) -> Any:
     return (
-        train.reward_loss_coeff * terms["loss/reward"]
+        train.reward_loss_coeff * (terms["loss/reward"] + terms["loss/ending"])
         + train.value_loss_coeff * terms["loss/value"]
         + train.policy_loss_coeff * terms["loss/policy"]
         + train.consistency_coeff * terms["loss/consistency"]
@@ -118,13 +118,17 @@ class Objective(nn.Module):
         reward, reward_clamped = network.reward_support.cross_entropy(reward_logits, reward_target)
         policy, entropy = self._policy(policy_output, batch, noise)
         decoding = self._decoding(latents, batch)
+        ending = self._ending(predicted, batch)
 
-        # Each counts where its target is known. After a termination, rewards and values are 0.
+        # Each counts where its target is known. After a termination, rewards and values are 0,
+        # which need not be learnt where the end flag says so.
         real, absorbed = batch.real.T, batch.absorbed.T
-        known, followed = real | absorbed, real[:-1] & ~absorbed[1:]
+        known = real | absorbed if network.ending is None else real
+        followed = real[:-1] & ~absorbed[1:]
         weight = batch.weight / (steps * shape[1])
         terms = {
             "loss/reward": (reward * (known[:-1] * weight)).sum(),
+            "loss/ending": (ending * (known[:-1] * weight)).sum(),
             "loss/value": (value * (known * (0.5 * weight))).sum(),
             "loss/policy": (policy * (real * weight)).sum(),
             "loss/consistency": (consistency * (followed * weight)).sum(),
@@ -184,6 +188,13 @@ class Objective(nn.Module):
         lengths = (guess.square().sum(1) + COSINE_EPSILON) * (seen.square().sum(1) + COSINE_EPSILON)
         cosine: Tensor = (guess * seen).sum(1) * lengths.rsqrt()
         return -cosine.view(steps, -1)
+
+    def _ending(self, predicted: Tensor, batch: Batch) -> Tensor:
+        if self.network.ending is None:
+            return torch.zeros((), device=predicted.device)
+        ended = batch.absorbed.T[1:].float()
+        logit = self.network.ending(predicted).float().view(ended.shape)
+        return nn.functional.binary_cross_entropy_with_logits(logit, ended, reduction="none")
 
     def _decoding(self, latents: Tensor, batch: Batch) -> Tensor:
         network, newest = self.network, self.network.n_stack - 1

@@ -103,4 +103,4 @@ def _imagined_step(network: Network, latent: Tensor) -> Tensor:
     action = policy.argmax(1) if network.spec.discrete else gaussian.mode(policy)
     after = network.dynamics(latent, network.embed(action))
     reward = network.reward_support.decode(network.reward.step(after)[0])
-    return reward + network.gamma * _value(network, after)
+    return reward + network.gamma * (network.goes_on(after) * _value(network, after))

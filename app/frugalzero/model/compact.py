@@ -11,6 +11,7 @@ from frugalzero.spec import Part, Spec
 
 LARGEST_MAP = 8  # a picture is halved until no side is longer
 Activation = nn.Hardswish  # the shape of SiLU, at a quarter of its cost on a CPU
+_FIRST_LOGIT_OF_AN_END = -5.0  # under 1%, since most steps end nothing
 
 
 def build(settings: ModelSettings, spec: Spec, n_stack: int) -> layers.Parts:
@@ -42,7 +43,14 @@ def build(settings: ModelSettings, spec: Spec, n_stack: int) -> layers.Parts:
         decoder=layers.mlp([size, settings.rep_net_shape, decoded], Activation)
         if settings.decoder
         else None,
+        ending=_ending(size) if settings.end_flag else None,
     )
+
+
+def _ending(size: int) -> nn.Module:
+    head = layers.mlp([size, size, 1], Activation, zero=True)
+    nn.init.constant_(head.get_parameter(f"{len(head) - 1}.bias"), _FIRST_LOGIT_OF_AN_END)
+    return head
 
 
 def _encoder(part: Part, n_stack: int, settings: ModelSettings) -> nn.Module:

@@ -27,6 +27,7 @@ class Parts:
     projector: nn.Module
     predictor: nn.Module
     decoder: nn.Module | None = None  # latent -> `Network.decoder_target`
+    ending: nn.Module | None = None  # latent -> the logit that the step into it terminated
 
 
 def policy_size(spec: Spec) -> int:

@@ -62,7 +62,7 @@ class Network(nn.Module):
         self.dynamics, self.reward = parts.dynamics, parts.reward
         self.trunk, self.value, self.policy = parts.trunk, parts.value, parts.policy
         self.projector, self.predictor = parts.projector, parts.predictor
-        self.decoder = parts.decoder
+        self.decoder, self.ending = parts.decoder, parts.ending
         self.reward_support = Support(config.model.reward_support.size)
         self.value_support = Support(config.model.value_support.size)
         self.register_buffer("vector_mean", torch.zeros(spec.vector_size))
@@ -183,6 +183,12 @@ class Network(nn.Module):
             action = (action[..., None] == every).float()
         embedded: Tensor = self.action_embedding(action)
         return embedded
+
+    def goes_on(self, latent: Tensor) -> Tensor:
+        """The chance that the step into this latent has not terminated the episode."""
+        if self.ending is None:
+            return torch.ones(len(latent), device=latent.device)
+        return torch.sigmoid(-self.ending(latent)[:, 0].float())
 
     def tensor(self, array: Array | Tensor) -> Tensor:
         return to_device(array, self.reward_scale.device)

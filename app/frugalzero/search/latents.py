@@ -1,6 +1,8 @@
 """The latents of one search's nodes, and what the network predicts from them.
 
 Only indices, actions, rewards, values and policies cross to and from the network's device.
+A node's reward and value come multiplied by the chance that the episode lasts until they are paid,
+so a search needs to know nothing of terminations.
 """
 
 from collections.abc import Mapping
@@ -47,6 +49,7 @@ class TorchLatents:
         self.latents = roots.new_empty((size, *roots.shape[1:]), dtype=self._dtype)
         self.latents[: len(roots)] = roots
         trunk = trunk.float()
+        self.alive = trunk.new_ones(size)
         if self.settings.value_prefix:
             self.memory = trunk.new_zeros((size, 2, self.settings.lstm_hidden_size))
             self.prefix = trunk.new_zeros(size)
@@ -81,6 +84,10 @@ class TorchLatents:
             self.memory[block] = memory * kept[:, None, None]
             self.prefix[block] = scalars[0] * kept
             scalars[0] -= self.prefix[parent]
+        if network.ending is not None:
+            alive = self.alive.index_select(0, parent)
+            self.alive[block] = alive * network.goes_on(latent.float())
+            scalars *= torch.stack([alive, self.alive[block]])
         (reward, value), policy = _fetch(scalars, network.policy(trunk))
         self.policies[block] = policy
         return Expansion(reward, value, policy if network.spec.discrete else None)
@@ -104,6 +111,7 @@ class FusedLatents:
         roots = self.network.represent(self.network.shrink(frames), rows)
         self.latents = np.empty((len(roots) * nodes_each, roots.shape[1]), np.float32)
         self.latents[: len(roots)] = roots
+        self.alive = np.ones(len(self.latents), np.float32)
         return self.network.predict_value(roots), self.network.policy(roots, None)
 
     def policy(self, nodes: Array) -> Array:
@@ -112,9 +120,16 @@ class FusedLatents:
     def expand(self, wave: Wave, actions: Array) -> Expansion:
         network = self.network
         latent = network.dynamics(self.latents.take(wave.parent, 0), network.embed(actions))
-        self.latents[wave.start : wave.start + len(latent)] = latent
+        block = slice(wave.start, wave.start + len(latent))
+        self.latents[block] = latent
         logits = network.policy(latent, None) if network.spec.discrete else None
-        return Expansion(network.predict_reward(latent), network.predict_value(latent), logits)
+        reward, value = network.predict_reward(latent), network.predict_value(latent)
+        if network.ending:
+            alive = self.alive.take(wave.parent)
+            self.alive[block] = alive * network.goes_on(latent)
+            reward *= alive
+            value *= self.alive[block]
+        return Expansion(reward, value, logits)
 
 
 def latents_for(network: Network, fused: bool, half: bool) -> TorchLatents | FusedLatents:

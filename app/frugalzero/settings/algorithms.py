@@ -14,6 +14,7 @@ _PUCT = {
     "rl.curiosity": 0.0,
     "train.policy_target": "candidates",
     "model.decoder": False,
+    "model.end_flag": False,
 }
 ALGORITHMS: dict[str, dict[str, Any]] = {
     "efficientzero_v2": {},

@@ -78,9 +78,9 @@ def _check_model(config: Config, spec: Spec) -> None:
         config.train.batch_size > config.ddp.ranks or not (model.use_bn or network == "pixel"),
         "train.batch_size must give each rank 2 or more, for batch norm.",
     )
-    for name, wanted in (("decoder", model.decoder), ("value_prefix", model.value_prefix)):
+    for name in ("decoder", "end_flag", "value_prefix"):
         _require(
-            not (wanted and config.network.factory),
+            not (getattr(model, name) and config.network.factory),
             f"A network of your own has no place for model.{name}. Use model.{name}=false.",
         )
     _require(
@@ -88,6 +88,10 @@ def _check_model(config: Config, spec: Spec) -> None:
         or (network == "compact" and not (config.encoder.factory or config.network.factory)),
         "model.patches=true is the own encoder of agent_name=compact_agent, which this run "
         "replaces. Use model.patches=auto.",
+    )
+    _require(
+        network == "compact" or not model.end_flag,
+        "model.end_flag=true needs agent_name=compact_agent.",
     )
     reads_a_vector = network == "compact" and spec.has("vector")
     _require(

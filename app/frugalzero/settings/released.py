@@ -12,6 +12,7 @@ BEFORE_THEY_WERE_KEYS = {
     "mcts.mirrored": False,
     "mcts.inner_spread": 1.0,
     "model.patches": False,
+    "model.end_flag": False,
 }
 # Every run has recorded all of these, and nobody types them all.
 _ALWAYS_RECORDED = {

@@ -100,6 +100,8 @@ def resolve(
     longer = spec.discrete and (spatial or values["model.value_prefix"])
     _fill(values, {"rl.unroll_steps": 5 if longer else 3})
     light = spatial or offline
+    own_model = values["agent_name"] == "compact_agent" and not values["network.factory"]
+    _fill(values, {"model.end_flag": own_model and not light and values["env.env"] == "Gym"})
     # Without reanalysis, nothing would correct a search value that is too high.
     corrected = assemble(ReanalyzeSettings, values, "reanalyze.").enabled
     optimistic = has_few_dimensions(spec) and not light and corrected

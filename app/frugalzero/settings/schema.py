@@ -172,7 +172,9 @@ class TrainSettings:
     save_ckpt_interval: int = count(10_000, "Updates between checkpoints.")
     save_ckpt_seconds: float = key(180.0, "Longest time between checkpoints.", above=0)
     mini_batch_size: int = count(256, "Roots in a reanalysis call.")
-    reward_loss_coeff: float = amount(1.0, "Weight of the reward loss.", at_most=LARGEST)
+    reward_loss_coeff: float = amount(
+        1.0, "Weight of the reward and end-flag losses.", at_most=LARGEST
+    )
     value_loss_coeff: float = amount(
         1.0, "Weight of the value loss (half the cross-entropy).", at_most=LARGEST
     )
@@ -353,6 +355,11 @@ class ModelSettings:
         "`auto`: on, unless you supply an encoder or a network.",
     )
     decoder: bool = key(False, "Each latent must also tell what was observed there.")
+    end_flag: bool = key(
+        AUTO,
+        "`compact_agent` predicts terminations, and counts nothing after one. `auto`: on for "
+        "vectors from a Gymnasium environment, unless the run is offline or you supply a network.",
+    )
     periodic: bool = key(
         False, "The network also gets the sine and cosine of each number in an observed vector."
     )
