@@ -44,13 +44,8 @@ def equal_time(runs: Runs) -> list[list[str]]:
             return MISSING
         return f"{shown(run.final_score)} ({run.frames:,.0f} in {run.wall_seconds:.0f} s)"
 
-    rows = [["Task", "Seed", "FrugalZero", "PPO", "DQN or SAC"]]
-    for game in plan.GYM_TASKS:
-        for seed in plan.SEEDS:
-            ours, peers = plan.gym(game, seed), plan.sb3_timed(game, seed)
-            if any(job in runs for job in peers):
-                rows.append([game, str(seed), *map(outcome, (ours, *peers))])
-    return rows
+    rows = [[game, *map(outcome, plan.timed(game))] for game in plan.GYM_TASKS]
+    return [["Task", "FrugalZero", "PPO", "DQN or SAC"], *rows]
 
 
 def cartpole(runs: Runs) -> list[list[str]]:
