@@ -36,7 +36,7 @@ from frugalzero.runtime.worker import FIRST_NEEDED, Failure
 _STATUS_SECONDS = 0.25
 _SECONDS_FOR_THE_CAUSE = 1.0  # the victims of a death may report before Ray does
 _SECONDS_TO_DISMISS = 5.0
-_SECONDS_FOR_LAST_WORDS = 4.0
+_SECONDS_FOR_LAST_WORDS = 15  # a process starts to fetch them, which is slow on a busy node
 
 
 class Supervisor:
@@ -173,8 +173,9 @@ class Supervisor:
             self.tell("log", str(name), text)
 
     def _end_with(self, failure: Failure) -> NoReturn:
-        self.tell("alive")
-        self._keep_last_words(_SECONDS_FOR_LAST_WORDS)
+        for _ in range(_SECONDS_FOR_LAST_WORDS):
+            self.tell("alive")
+            self._keep_last_words(1)
         if self.failure or not (failure.lost or failure.of_a_peer):
             raise RunFailed(self.failure or failure.message)
         raise RoleLost(failure.message)
