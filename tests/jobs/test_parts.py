@@ -72,7 +72,7 @@ def test_frozen_weights_stay_and_the_rest_learn_with_settings_from_a_file(tmp_pa
 def test_a_loss_term_is_minimised_and_logged_by_name_and_an_agent_does_not_need_it(tmp_path):
     shutil.copy(PARTS / "loss.py", tmp_path)
     brisk = {"optimizer__lr": 0.02, "optimizer__lr_decay_type": "none"}
-    brisk |= {"train__consistency_coeff": 2.0, "rl__unroll_steps": 5}
+    brisk |= {"train__consistency_coeff": 2.0, "rl__unroll_steps": 5, "train__replay_ratio": 1}
     train(tmp_path / "run", **using("loss", folder=tmp_path), **brisk)
     first, *_, last = rows(tmp_path / "run", "loss/inverse")
     assert last["loss/inverse"] < 0.5 * first["loss/inverse"]

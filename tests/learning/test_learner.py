@@ -31,8 +31,10 @@ def test_a_restored_learner_goes_on_bit_for_bit(family):
 @every_family
 def test_reward_value_and_policy_losses_fall_on_a_fixed_batch(family):
     config, spec, batches = workload(family, **{"optimizer.type": "Adam", "optimizer.lr": 1e-3})
-    losses, _ = play(config, spec, batches[:1] * 25)
-    assert (np.array(losses[-1]) < losses[0])[:4].all()
+    learner = Learner(config, spec, "cpu")
+    first, *_, last = (metrics_of_an_update(learner, batches[0]) for _ in range(25))
+    for name in ("loss/total", "loss/reward", "loss/value", "loss/policy"):
+        assert last[name] < first[name], name
 
 
 @every_family
