@@ -200,8 +200,7 @@ FITS = {
     )
 }
 _PLANNED = (
-    # A timed peer is skipped unless our run has ended, so ours come well before.
-    *(gym(game, seed) for seed in (TIMED_SEED, *SEEDS) for game in GYM_TASKS),
+    *(gym(game, seed) for seed in SEEDS for game in GYM_TASKS),
     *(job for seed in SEEDS for game in GYM_TASKS for job in sb3(game, seed)),
     *(job for game in GYM_TASKS for job in timed(game)),
     *(job for seed in CARTPOLE_SEEDS for job in cartpole(seed)),

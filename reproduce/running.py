@@ -44,7 +44,8 @@ def run_missing(jobs: Sequence[Job], runs: Path, kept: Path) -> list[Job]:
 
     with ThreadPoolExecutor(CORES) as pool:
         try:
-            list(pool.map(make, jobs))
+            for timed in (False, True):  # a timed peer needs the seconds of our finished run
+                list(pool.map(make, [job for job in jobs if bool(job.as_long_as) == timed]))
         except BaseException:
             stopped.set()  # Ctrl-C reaches the runs too, and they save
             raise
