@@ -55,6 +55,15 @@ def averages(runs: Runs) -> list[list[str]]:
     return rows
 
 
+def held(runs: Runs) -> list[list[str]]:
+    rows = [["Game", "The preset", "Held for 8 frames", "Human-normalised", "Minutes"]]
+    for game, (job,) in played(runs, "atari_held", plan.HELD_GAMES).items():
+        scores = [runs[each].final_score or 0.0 for each in (plan.atari(game, 0), job)]
+        change = " to ".join(f"{atari_baselines()[game].normalise(each):.2f}" for each in scores)
+        rows.append([game, *map(_score, scores), change, f"{runs[job].wall_seconds / 60:.0f}"])
+    return rows
+
+
 def single(runs: Runs, jobs: Iterable[plan.Job]) -> list[list[str]]:
     rows = [["Game", "Seed", "Score", "Minutes", "Random", "Human"]]
     for job in jobs:

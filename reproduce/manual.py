@@ -28,6 +28,7 @@ def update(page: Path, kept: Path) -> None:
         "minatar": _minatar(runs),
         "atari": atari.games(runs),
         "atari_averages": atari.averages(runs),
+        "atari_held": atari.held(runs),
         "atari_patches": atari.single(runs, map(plan.atari_patches, plan.PATCH_GAMES)),
         "atari_small": atari.single(runs, [plan.SMALL]),
         "paper": _paper(runs),

@@ -55,6 +55,13 @@ OTHER_GAMES = tuple(game for game in atari_baselines() if game not in TUNING_GAM
 ATARI_GAMES, ATARI_SEEDS = (*TUNING_GAMES, *OTHER_GAMES), (0, 1)
 PATCH_GAMES = ("MsPacman",)
 PATCHES = ("env.profiles=false", "env.obs_shape=[1,60,60]")
+# Two boards, two with rare rewards, one with a side goal, and one that the preset plays well.
+HELD_GAMES = ("Alien", "Amidar", "Freeway", "BankHeist", "Frostbite", "Boxing")
+_HELD = (
+    *("env.n_skip=8", "data.total_transitions=50000", "eval.max_episode_steps=13500"),
+    *("rl.td_steps=5", "data.persistence=0.9"),
+    *("model.value_support.range=[-50,50]", "model.value_support.bins=81"),
+)
 PIXEL_TASKS = ("cartpole_swingup", "ball_in_cup_catch")
 MINATAR, MINATAR_TRANSITIONS = "MinAtar/Breakout-v1", 30_000
 
@@ -152,6 +159,12 @@ def atari_patches(game: str) -> Job:
     return Job("atari_patches", game, 0, ("exp_config=atari_cpu", *PATCHES), "Atari")
 
 
+def atari_held(game: str) -> Job:
+    """The benchmark's frames, with half as many decisions."""
+    usual = atari(game, 0)
+    return usual._replace(study="atari_held", settings=(*usual.settings, *_HELD))
+
+
 SMALL = Job("atari_small", "Boxing", 0, ("exp_config=atari_small",), "Atari")
 # The first 20,000 transitions of the paper's run: no offline steps, and its warm-up of the rate.
 PAPER = Job(
@@ -210,6 +223,7 @@ _PLANNED = (
     *(pixels(game, seed) for seed in SEEDS for game in PIXEL_TASKS),
     *(job for seed in SEEDS for job in minatar(seed).values()),
     *map(atari_patches, PATCH_GAMES),
+    *map(atari_held, HELD_GAMES),
     *(atari(game, seed) for seed in ATARI_SEEDS for game in ATARI_GAMES),
     SMALL,
     PAPER,
