@@ -19,10 +19,10 @@ def test_every_released_format_opens_and_resumes(tmp_path, fixture):
     folder = shutil.copytree(fixture, tmp_path / "run")
     expected = json.loads((fixture / "expected.json").read_text())
     agent = frugalzero.load_agent(folder)
-    assert agent.value(expected["observation"]) == pytest.approx(expected["value"], rel=1e-4)
-    if "action" in expected:
-        # Neighbouring candidates nearly tie, and a processor's rounding picks among them.
-        assert agent.act(expected["observation"]) == pytest.approx(expected["action"], abs=0.01)
+    seen = expected["observation"]
+    assert agent.value(seen) == pytest.approx(expected["value"], rel=1e-4, abs=1e-5)
+    # Not the search's action: its candidates nearly tie, and a processor's rounding picks one.
+    assert agent.act(seen, search=False) == pytest.approx(expected["policy"], abs=1e-4)
     before = rows(folder, "loss/total")
     # The runs that state no budget had finished, at 24 transitions and 12 updates.
     ended = resume(folder) if "budget" in expected else resume(folder, data__total_transitions=32)
