@@ -1,28 +1,54 @@
-"""Numba's `njit`, with a place for its cache even in a read-only install without a HOME."""
+"""Numba's `njit`, with a cache that notices every edit, and has a place without a HOME too."""
 
+import functools
 import os
-import stat
-import tempfile
-from contextlib import suppress
+import re
+import zlib
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any, TypeVar
 
 import numba
-from numba import njit
 
-__all__ = ["njit"]
+from frugalzero.caches import private_folder
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+_PACKAGE = Path(__file__).parent
 
 
-def _private_folder() -> Path:
-    """A cache is code, so a folder of that name which someone else has made is not used."""
-    folder = Path(tempfile.gettempdir(), f"frugalzero-numba-{os.getuid()}")
-    with suppress(FileExistsError):
-        folder.mkdir(0o700)
-    found = folder.lstat()
-    is_ours = (found.st_uid, found.st_mode & ~stat.S_ISGID) == (os.getuid(), stat.S_IFDIR | 0o700)
-    return folder if is_ours else Path(tempfile.mkdtemp(prefix=f"{folder.name}-"))
+def kernel(function: Function) -> Function:
+    return _jit(function, nogil=True)
+
+
+def inline(function: Function) -> Function:
+    """For use by kernels."""
+    return _jit(function, inline="always")
+
+
+def _jit(function: Function, **options: Any) -> Function:
+    # Numba watches the function's own file alone, but its cache goes by this name too.
+    function.__qualname__ += f"_{_checksum(Path(function.__code__.co_filename)):08x}"
+    jitted: Function = numba.njit(cache=True, error_model="numpy", **options)(function)
+    return jitted
+
+
+@functools.cache
+def _checksum(file: Path) -> int:
+    """Of a module, and of all that it imports from this package."""
+    files = [file]
+    for each in files:
+        for module, names in re.findall(
+            r"^from frugalzero(\S*) import (.+)", each.read_text("utf-8"), re.M
+        ):
+            place = _PACKAGE.joinpath(*module.split("."))
+            found = (
+                path.with_suffix(".py") for path in (place, *map(place.joinpath, names.split(", ")))
+            )
+            files += [path for path in found if path.is_file() and path not in files]
+    return zlib.crc32(b"".join(map(Path.read_bytes, files)))
 
 
 try:
-    njit(cache=True)(_private_folder)  # this only looks for a place, and compiles nothing
+    numba.njit(cache=True)(private_folder)  # this only looks for a place, and compiles nothing
 except RuntimeError:
-    numba.config.CACHE_DIR = os.environ["NUMBA_CACHE_DIR"] = str(_private_folder())  # type: ignore[attr-defined]
+    numba.config.CACHE_DIR = os.environ["NUMBA_CACHE_DIR"] = str(private_folder("numba"))  # type: ignore[attr-defined]

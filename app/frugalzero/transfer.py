@@ -16,4 +16,6 @@ def to_device(array: Array | Tensor, device: torch.device) -> Tensor:
     if isinstance(array, Tensor):
         return array
     tensor = torch.from_numpy(array)
+    if device.type == "cpu":
+        return tensor
     return (tensor.pin_memory() if device.type == "cuda" else tensor).to(device, non_blocking=True)

@@ -1,6 +1,7 @@
 """The user's own Python files: loading them, and finding them again in errors and imports."""
 
 import difflib
+import functools
 import importlib
 import inspect
 import site
@@ -17,13 +18,13 @@ from typing import Any
 from frugalzero.errors import Refused
 from frugalzero.settings.schema import PartSettings
 
-_NOT_THE_USERS = [
+_PACKAGE = Path(__file__).resolve().parent
+_INSTALLED = [
     Path(folder).resolve()
     for folder in (
         sysconfig.get_path("stdlib"),
         *site.getsitepackages(),
         site.getusersitepackages(),
-        str(Path(__file__).parent),
     )
 ]
 
@@ -96,17 +97,30 @@ def _load(key: str, path: Path) -> ModuleType:
 
 def users_line(error: BaseException) -> str:
     """The last place in the user's files that the error passed, to end a message with."""
-    own = [each for each in traceback.extract_tb(error.__traceback__) if _is_users(each.filename)]
+    own = [
+        each for each in traceback.extract_tb(error.__traceback__) if _is_users_file(each.filename)
+    ]
     return f" ({own[-1].filename}, line {own[-1].lineno})" if own else ""
 
 
-def _is_users(file: str) -> bool:
+@functools.cache
+def is_installed(file: str) -> bool:
+    """Python's own, or an installed package's. A checkout of FrugalZero is neither."""
     path = Path(file).resolve()
     return (
-        path.suffix == ".py"
-        and not {"site-packages", "dist-packages"} & set(path.parts)
-        and not any(path.is_relative_to(folder) for folder in _NOT_THE_USERS)
+        file.startswith("<frozen")
+        or bool({"site-packages", "dist-packages"} & set(path.parts))
+        or any(map(path.is_relative_to, _INSTALLED))
     )
+
+
+@functools.cache
+def is_users(file: str) -> bool:
+    return not (is_installed(file) or Path(file).resolve().is_relative_to(_PACKAGE))
+
+
+def _is_users_file(file: str) -> bool:
+    return file.endswith(".py") and is_users(file)
 
 
 def files_used(folder: Path | None, imported_before: set[str]) -> tuple[str, ...]:
@@ -122,6 +136,6 @@ def files_used(folder: Path | None, imported_before: set[str]) -> tuple[str, ...
         path = Path(file)
         depth = name.count(".") + (path.name == "__init__.py")
         top = path.parents[depth - 1] if 0 < depth <= len(path.parents) else path
-        if (name not in imported_before or top.parent == folder) and _is_users(file):
+        if (name not in imported_before or top.parent == folder) and _is_users_file(file):
             found.add(str(top))
     return tuple(sorted(found))

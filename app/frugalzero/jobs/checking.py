@@ -42,11 +42,13 @@ def check_job(given: Given) -> None:
     setup = choose_path(setup, values, lambda text: _line("Check", text))
     if setup.config == config:
         _line("Check", "One update and one search agree with the plain path's.")
-    _line("Path", describe_path(setup))
     try:
         costs = attempt("frugalzero.runtime.timing:measure", setup.config, setup)
     except RunFailed as fault:
         raise RunFailed(f"The timing failed: {fault}.") from None
+    _line("Path", describe_path(setup, costs.compiled))
+    for notice in costs.notices:
+        _line("Notice", notice)
     collection = "" if config.offline else f", {_rate(costs.transition)} transitions a second"
     _line(
         "Pace",

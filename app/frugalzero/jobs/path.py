@@ -10,7 +10,7 @@ from frugalzero.roles.setup import Setup
 from frugalzero.runtime.trial import attempt
 from frugalzero.settings import speed
 from frugalzero.settings.resolve import resolve
-from frugalzero.settings.schema import AUTO, Config, PartSettings
+from frugalzero.settings.schema import AUTO, Config
 
 
 def choose_path(
@@ -25,11 +25,9 @@ def choose_path(
         function = "frugalzero.runtime.comparison:compare"
         return int(attempt(function, config, setup.spec, abandoned=abandoned))
 
-    if own := [name for name in config.parts if name in speed.TRAINED_PARTS]:
-        without = replace(config, **dict.fromkeys(own, PartSettings(None, {})))  # type: ignore[arg-type]
-        if speed.fuses_updates(without, setup.spec):
-            say(f"With your own {' and '.join(own)}, updates go through torch, and are not fused.")
-    if speed.is_accelerated(config) or config.mode == "check":
+    # On a CPU, the roles compile and check float32 by themselves.
+    fast = config.train.precision != "float32" or (config.train.compile and config.device != "cpu")
+    if fast or config.mode == "check":
         if config.train.compile:
             say("Compiling the fast path and checking it. The first time, this takes minutes.")
         try:
@@ -56,16 +54,8 @@ def choose_path(
     return replace(setup, pool_rows=sizing.pool_rows(setup, free=0))
 
 
-def describe_path(setup: Setup, stepped_aside: bool = False) -> str:
-    config = setup.config
-    parts = [config.device, config.train.precision]
-    if speed.fuses_updates(config, setup.spec) and not stepped_aside:
-        parts.append("fused")
-    elif config.train.compile:
-        captured = config.device != "cpu" and config.ddp.ranks == 1
-        parts.append("compiled, as one CUDA graph" if captured else "compiled")
-    else:
-        parts.append("eager")
+def describe_path(setup: Setup, compiled: bool) -> str:
+    parts = [setup.config.device, setup.config.train.precision, "compiled" if compiled else "eager"]
     if setup.spec.has("image"):
         parts.append("frames kept on the device" if setup.pool_rows else "frames streamed")
     return ", ".join(parts)

@@ -6,7 +6,7 @@ from itertools import pairwise
 
 from frugalzero.errors import Refused
 from frugalzero.replay.frames import frame_bytes
-from frugalzero.roles.setup import MOST_AT_ONCE, Setup, target_bytes
+from frugalzero.roles.setup import MOST_AT_ONCE, Setup, pooled_spec, target_bytes
 from frugalzero.settings import hardware
 from frugalzero.settings.families import FAMILIES
 from frugalzero.settings.hardware import Gpus
@@ -17,7 +17,7 @@ BYTES_IN_A_PROCESS = 300_000_000
 _BYTES_IN_AN_ENV, _BYTES_IN_AN_ENV_PROCESS = 5000, 20_000_000
 _REANALYZERS_ON_A_GPU = 2  # processes take turns on a card, and each has a pool of frames there
 _GPU_BYTES_IN_A_WORKER = 1_500_000_000
-_POOLED_BYTES_ON_A_CPU = 500_000_000  # where a pool is a second copy in the same memory
+_POOLED_SHARE_ON_A_CPU = 1 / 8  # where a pool is a second copy in the same memory
 
 
 def reanalyzers(config: Config, gpus: Callable[[], Gpus] = hardware.own_gpus) -> int:
@@ -35,11 +35,13 @@ def reanalyzers(config: Config, gpus: Callable[[], Gpus] = hardware.own_gpus) ->
 
 def pool_rows(setup: Setup, free: int) -> int:
     """The frames that each reader keeps on its device. `free`: a GPU's bytes beside the trainer."""
-    config, each = setup.config, frame_bytes(setup.spec)
+    config, each = setup.config, frame_bytes(pooled_spec(setup.config, setup.spec))
     if not setup.spec.has("image"):
         return 0  # the row numbers would be as large as the observations
     if config.device == "cpu":
-        fits = _readers(setup) * config.capacity * each <= _POOLED_BYTES_ON_A_CPU
+        fits = (
+            _readers(setup) * config.capacity * each <= _POOLED_SHARE_ON_A_CPU * hardware.memory()
+        )
         return 2 * config.capacity if fits and config.data.storage == "memory" else 0
     workers = 0 if config.ray.single_process else setup.reanalyzers + config.actors.data_worker + 1
     free -= math.ceil(workers / config.ddp.ranks) * _GPU_BYTES_IN_A_WORKER
@@ -57,7 +59,7 @@ def pooled_bytes(setup: Setup) -> int:
     """Of all pools. A CPU gives memory only to the rows in use."""
     on_cpu = setup.config.device == "cpu"
     rows = min(setup.pool_rows, setup.config.capacity) if on_cpu else setup.pool_rows
-    return _readers(setup) * rows * frame_bytes(setup.spec)
+    return _readers(setup) * rows * frame_bytes(pooled_spec(setup.config, setup.spec))
 
 
 def replay_bytes(config: Config, spec: Spec) -> int:

@@ -94,7 +94,7 @@ class _Run:
     def _choose_path(self) -> None:
         chosen = choose_path(self.setup, self.given, self.say, lambda: self.stop_wanted)
         self.setup = replace(chosen, folder=self.folder.name)
-        self.log("driver", f"Path: {describe_path(self.setup)}")
+        self.log("driver", f"Path: {describe_path(self.setup, chosen.config.train.compile)}")
         if self.stop_wanted:
             raise self._interruption()
 
@@ -210,5 +210,5 @@ class _Run:
             },
             "versions": hardware.versions(),
             "hardware": hardware.describe(self.setup.config.device, self.gpus),
-            "path": describe_path(self.setup, self.status.stepped_aside),
+            "path": describe_path(self.setup, self.status.compiled),
         }

@@ -1,15 +1,13 @@
 """Exploration that fades: a bonus for what the model predicts badly, and some random actions.
 
 The consistency loss already measures the miss, so the bonus takes no network and no pass of its
-own. It works on arrays and on tensors alike.
+own.
 """
 
-from typing import Any
-
-import numpy as np
 import torch
-from torch import distributed
+from torch import Tensor
 
+from frugalzero.learning.ranks import reduced
 from frugalzero.replay.records import Batch
 from frugalzero.settings.schema import Config, RlSettings
 
@@ -33,7 +31,9 @@ def random_share(config: Config, update: int) -> float:
     return _FIRST_RANDOM_SHARE * max(0.0, 1 - update / max(1.0, span))
 
 
-def with_bonus(batch: Batch, consistency: Any, size: Any, rl: RlSettings, shared: bool) -> Batch:
+def with_bonus(
+    batch: Batch, consistency: Tensor, size: Tensor, rl: RlSettings, shared: bool
+) -> Batch:
     """`consistency` is the loss, [steps, batch], and `size` is in the environment's units.
 
     The bonus has a mean of 0 at each step, so it pays neither for staying alive nor for dying.
@@ -42,12 +42,10 @@ def with_bonus(batch: Batch, consistency: Any, size: Any, rl: RlSettings, shared
     miss = (1 + consistency).clip(min=0) ** 0.5 * followed
     totals, counts = miss.sum(1), followed.sum(1)
     if shared:
-        for sums in (totals, counts):
-            distributed.all_reduce(torch.from_numpy(sums) if isinstance(sums, np.ndarray) else sums)
+        totals, counts = reduced(totals), reduced(counts)
     totals += 1e-6
     miss *= counts[:, None]
     bonus = size * ((miss / totals[:, None] - 1).clip(max=_LARGEST_SURPRISE) * followed).T
     # The later steps of a TD sum are not predicted here, so its first one stands for them all.
-    join: Any = np.concatenate if isinstance(bonus, np.ndarray) else torch.cat
-    summed = min(rl.td_steps, _LONGEST_CREDIT) * join([bonus, bonus[:, -1:]], 1)
+    summed = min(rl.td_steps, _LONGEST_CREDIT) * torch.cat([bonus, bonus[:, -1:]], 1)
     return batch._replace(reward=batch.reward + bonus, td_return=batch.td_return + summed)

@@ -2,30 +2,30 @@
 
 import copy
 import math
-from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple
+from collections.abc import Iterator
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 import torch
-from torch import Tensor, distributed, nn
+from torch import Tensor, distributed
 
+from frugalzero.compiler.function import Compiled
 from frugalzero.errors import RunFailed
-from frugalzero.fused import agreement
-from frugalzero.fused.objective import FusedObjective
-from frugalzero.learning.capture import Captured
+from frugalzero.learning import ranks
 from frugalzero.learning.curiosity import share_of_range
-from frugalzero.learning.objective import Loss, Noise, Objective
+from frugalzero.learning.gradient import gradient
+from frugalzero.learning.objective import Noise, Objective
 from frugalzero.learning.optimizer import Optimizer, learning_rate
 from frugalzero.learning.supplied import SuppliedLoss
 from frugalzero.model.network import Network, Weights, load, seeded, to_array
+from frugalzero.model.precision import without_tf32
 from frugalzero.replay.records import Batch, map_arrays
 from frugalzero.replay.statistics import Statistics
 from frugalzero.seeds import seed_for, stream_for
-from frugalzero.settings import speed
 from frugalzero.settings.schema import Config
 from frugalzero.spec import Spec
-
-_SMALLEST_WEIGHT = 0.1
+from frugalzero.transfer import to_device
 
 
 class Step(NamedTuple):
@@ -33,14 +33,6 @@ class Step(NamedTuple):
 
     errors: Tensor  # [batch]
     metrics: Tensor  # by `Learner.metric_names`, joined so that they return to the host in one copy
-
-
-class _Inputs(NamedTuple):
-    """All that differs from one update to the next."""
-
-    batch: Batch
-    noise: Noise
-    rate: Any
 
 
 class Learner:
@@ -58,10 +50,9 @@ class Learner:
         lagging = [copy.deepcopy(self.target)] if config.train.target_lag else []
         self._copies = [self.network, *lagging, self.target]
         self._calibrated = False
-        self._running = [b for name, b in self.network.named_buffers() if ".running_" in name]
+        self._device, self._running = torch.device(device), self.network.running_statistics()
         self.metric_names: tuple[str, ...] = ()  # known from the first update on
-        self.fused_differs_in: str | None = None  # so that the plain objective was taken
-        self._plain = objective = Objective(
+        objective = Objective(
             self.network,
             self.target,
             config.train,
@@ -70,44 +61,15 @@ class Learner:
             rank is not None,
             self._added,
         )
-        self.optimizer = self._optimizer(objective)
-        if config.train.compile and spec.has("image"):
-            # The encoder holds most of the memory traffic, and compiles far sooner than the unroll.
-            for network in (self.network, self.target):
-                network.represent = torch.compile(network.represent, dynamic=False)  # type: ignore[method-assign]
-        elif config.train.compile:
-            objective.compile(fullgraph=rank is None, dynamic=False)
-        self._captured = None
-        if config.train.compile and rank is None:  # DDP exchanges gradients from Python
-            self._captured = Captured(self._step, torch.device(device))
-        self._objective: Callable[[Batch, Noise], Loss] | None = None  # chosen on the first batch
-
-    def _optimizer(self, objective: nn.Module) -> Optimizer:
-        config = self.config
-        return Optimizer(list(objective.parameters()), config.optimizer, config.train.max_grad_norm)
-
-    def _choose_objective(self, batch: Batch, noise: Noise) -> nn.Module:
-        config, shared = self.config, self.rank is not None
-        objective: nn.Module = self._plain
-        fusing = batch.weight.is_cpu and speed.fuses_updates(config, self.network.spec)
-        if fusing and self._fused_agrees(batch, noise):
-            state = self.state()
-            objective = FusedObjective(self.network, self.target, config.train, config.rl, shared)
-            self.optimizer = self._optimizer(objective)
-            self.restore(state)
-        if not shared:
-            return objective
-        # A user's part may hold weights that the loss does not reach.
-        unused = bool(config.parts.keys() & speed.TRAINED_PARTS)
-        return nn.parallel.DistributedDataParallel(objective, find_unused_parameters=unused)
-
-    def _fused_agrees(self, batch: Batch, noise: Noise) -> bool:
-        found = agreement.difference(self.network, self.config.train, self.config.rl, batch, noise)
-        if self.rank is not None:
-            distributed.all_reduce(differing := torch.tensor(int(found is not None)))
-            found = found or ("another rank's batch" if differing else None)
-        self.fused_differs_in = found
-        return not found
+        self._parameters = objective.parameters
+        self.optimizer = Optimizer(list(self._parameters.values()), config.optimizer)
+        self.gradient = Compiled(
+            partial(gradient, objective),
+            "the update",
+            config.train.compile,
+            half=config.train.precision == "bfloat16",
+            unanimous=bool if rank is None else partial(ranks.unanimous, self._device),
+        )
 
     def start_from(self, weights: Weights) -> None:
         for network in self._copies:
@@ -137,42 +99,22 @@ class Learner:
                 network.make_room(statistics.largest_return)
 
     def update(self, batch: Batch) -> Step:
-        config, noise = self.config, self._noise(len(batch.ids))
+        config, tensor = self.config, partial(to_device, device=self._device)
+        noise = self._noise(len(batch.ids))
+        with without_tf32(self._device):
+            found = self.gradient(map_arrays(tensor, batch), map_arrays(tensor, noise))
+        self._check_names(found.metric_names)
+        reached = found.reached
+        if self.rank is not None and not self.gradient.active:  # a user's part may branch on data
+            reached = tuple(ranks.reduced(found.spoilt.new_tensor(reached)).bool().tolist())
         rate = learning_rate(
             config.optimizer, self.updates, config.online_updates, config.total_updates
         )
-        if self._captured:
-            step = self._captured(_Inputs(batch, noise, np.array(rate, np.float32)))
-        else:
-            tensor = self.network.tensor
-            step = self._step(_Inputs(map_arrays(tensor, batch), map_arrays(tensor, noise), rate))
+        self.optimizer.step(found.clipped, reached, found.spoilt, rate)
         self.updates += 1
-        if self.updates % self.config.train.reanalyze_update_interval == 0:
+        if self.updates % config.train.reanalyze_update_interval == 0:
             self._refresh_target()
-        return step
-
-    def _step(self, inputs: _Inputs) -> Step:
-        """Tensors alone, of fixed shapes. Nothing returns to the host."""
-        batch, noise, rate = inputs
-        largest = batch.weight.max()
-        if self.rank is not None:
-            distributed.all_reduce(largest, distributed.ReduceOp.MAX)
-        batch = batch._replace(weight=(batch.weight / largest).clamp(min=_SMALLEST_WEIGHT))
-        if self._objective is None:
-            self._objective = self._choose_objective(batch, noise)
-        before = [buffer.clone() for buffer in self._running]
-        loss = self._objective(batch, noise)
-        # 0 * loss carries a loss that is not finite into the gradients, and so to every rank.
-        loss.total.backward(1 + 0 * loss.total.detach())
-        norm = self.optimizer.step(rate)
-        for buffer, old in zip(self._running, before, strict=True):
-            torch.where(norm.isfinite(), buffer, old, out=buffer)
-        metrics = loss.metrics | {"loss/gradient_norm": norm}
-        self._check_names(tuple(metrics))
-        nan_if_skipped = 0 * norm
-        with torch.no_grad():
-            values = torch.stack(list(metrics.values()))
-        return Step(loss.errors + nan_if_skipped, values + nan_if_skipped)
+        return Step(found.errors, found.metrics)
 
     def _check_names(self, names: tuple[str, ...]) -> None:
         self.metric_names = self.metric_names or names
@@ -206,15 +148,10 @@ class Learner:
         roles = ("online", "lagging", "target") if len(self._copies) == 3 else ("online", "target")
         for role, network in zip(roles, self._copies, strict=True):
             yield from network.state_dict(prefix=f"{role}.").items()
-        names = [name for name, _ in self.network.named_parameters()]
         if self._added is not None:
             yield from self._added.state_dict(prefix="loss.").items()
-            names += [name for name, _ in self._added.named_parameters(prefix="loss")]
         for kind, tensors in self.optimizer.state.items():
-            if len(tensors) == 1:  # the fused objective's, which is stored as any other
-                (joined,) = tensors
-                tensors = self.network.split(joined) if joined.dim() else [joined] * len(names)
-            for name, tensor in zip(names, tensors, strict=True):
+            for name, tensor in zip(self._parameters, tensors, strict=True):
                 yield f"{kind}.{name}", tensor
 
     def state(self) -> Weights:
@@ -223,5 +160,6 @@ class Learner:
 
     def restore(self, state: Weights) -> None:
         load(self._tensors(), state)
+        self.optimizer.restored()
         self.updates = int(state["updates"])
         self._calibrated = bool(self.network.calibrated)

@@ -1,6 +1,6 @@
 """The loss of one batch. Shapes are fixed and nothing returns to the host, so it compiles whole."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import torch
@@ -8,6 +8,7 @@ from torch import Tensor, distributed, nn
 
 from frugalzero.learning import augment
 from frugalzero.learning.curiosity import with_bonus
+from frugalzero.learning.ranks import reduced
 from frugalzero.learning.targets import (
     passes,
     pays_to_go_on,
@@ -38,21 +39,11 @@ class Loss(NamedTuple):
     metrics: dict[str, Tensor]  # one number each, which is logged under its name
 
 
-def weighted_sum(train: TrainSettings, terms: Mapping[str, Any]) -> Any:
-    return (
-        train.reward_loss_coeff * (terms["loss/reward"] + terms["loss/ending"])
-        + train.value_loss_coeff * terms["loss/value"]
-        + train.policy_loss_coeff * terms["loss/policy"]
-        + train.consistency_coeff * terms["loss/consistency"]
-        + train.decoder_coeff * terms["loss/decoder"]
-    )
-
-
 def _scale_gradient(tensor: Tensor, scale: float) -> Tensor:
     return torch.lerp(tensor.detach(), tensor, scale)
 
 
-class Objective(nn.Module):
+class Objective:
     def __init__(
         self,
         network: Network,
@@ -64,17 +55,13 @@ class Objective(nn.Module):
         added: nn.Module | None = None,
     ) -> None:
         """`shared`: the batch is one rank's part of a larger one. `added`: a user's term."""
-        super().__init__()
         self.settings, self.rl, self.augmentation, self.shared = train, rl, augmentation, shared
-        # The weights alone belong to this module, so that DDP leaves the networks' buffers be.
-        self.weights, self._networks = nn.ParameterList(network.parameters()), (network, target)
-        self.added = added
+        self.network, self.target, self.added = network, target, added
+        self.parameters = dict(network.named_parameters())
+        if added is not None:
+            self.parameters |= added.named_parameters(prefix="loss")
 
-    @property
-    def network(self) -> Network:
-        return self._networks[0]
-
-    def forward(self, batch: Batch, noise: Noise) -> Loss:
+    def __call__(self, batch: Batch, noise: Noise) -> Loss:
         """`batch.weight` must already be normalised."""
         if self.settings.precision == "float32":
             return self._loss(batch, noise)
@@ -83,9 +70,11 @@ class Objective(nn.Module):
 
     def _loss(self, batch: Batch, noise: Noise) -> Loss:
         """Position k = 0...K is k steps into a window. Tensors are [positions, batch, ...]."""
-        (network, target), train, steps = self._networks, self.settings, self.rl.unroll_steps
-
-        shape = (steps + 1, len(batch.weight))
+        network, target = self.network, self.target
+        train, steps = self.settings, self.rl.unroll_steps
+        shape, sampled = (steps + 1, len(batch.weight)), batch
+        if not self.augmentation:
+            batch = batch._replace(frames=network.shrunk(batch.frames))
 
         # Unroll: s_0 = H(o_0), and s_{k+1} = G(s_k, a_k).
         unrolled = [self._represent(batch, noise, 0, 1)]
@@ -134,7 +123,13 @@ class Objective(nn.Module):
             "loss/consistency": (consistency * (followed * weight)).sum(),
             "loss/decoder": (decoding * (torch.cat([real[:1], followed]) * weight)).sum(),
         }
-        total = weighted_sum(train, terms)
+        total = (
+            train.reward_loss_coeff * (terms["loss/reward"] + terms["loss/ending"])
+            + train.value_loss_coeff * terms["loss/value"]
+            + train.policy_loss_coeff * terms["loss/policy"]
+            + train.consistency_coeff * terms["loss/consistency"]
+            + train.decoder_coeff * terms["loss/decoder"]
+        )
         if not network.spec.discrete:
             total = total - train.entropy_coeff * (entropy * (real * weight)).sum()
 
@@ -153,7 +148,7 @@ class Objective(nn.Module):
             }
         if self.added is not None:
             outputs = latents.unflatten(0, shape), value_logits, reward_logits, policy_output
-            unroll = Unroll(network, batch, *outputs, value_target, reward_target, real * weight)
+            unroll = Unroll(network, sampled, *outputs, value_target, reward_target, real * weight)
             total, metrics = self.added(unroll, total, metrics)
         return Loss(total, errors, metrics)
 
@@ -161,7 +156,7 @@ class Objective(nn.Module):
         """The latents of the real observations at these positions, each augmented on its own."""
         positions = torch.arange(begin, end, device=batch.weight.device)
         starts = positions[:, None].expand(-1, len(batch.weight))
-        parts = passes(starts, self.network.spec, self.network.n_stack)
+        parts = passes(starts, batch.frames, self.network.n_stack)
         return torch.cat([self._encode(batch, noise, part) for part in parts])
 
     def _encode(self, batch: Batch, noise: Noise, starts: Tensor) -> Tensor:
@@ -182,8 +177,7 @@ class Objective(nn.Module):
             # Or else the cheapest way to agree is to give every observation the same latent.
             centre = seen.mean(0)
             if self.shared:
-                distributed.all_reduce(centre)
-                centre = centre / distributed.get_world_size()
+                centre = reduced(centre) / distributed.get_world_size()
             seen, guess = seen - centre, guess - centre
         lengths = (guess.square().sum(1) + COSINE_EPSILON) * (seen.square().sum(1) + COSINE_EPSILON)
         cosine: Tensor = (guess * seen).sum(1) * lengths.rsqrt()

@@ -1,16 +1,14 @@
 """The optimizers and their schedule.
 
-They use torch's fused functional steps: clipping and the check for a bad gradient happen inside
-the one kernel, the state is plain tensors, and `torch.optim`'s slow imports are not needed.
+The weights become views of one vector, so that a step is one call of torch's fused kernel.
 """
 
 import math
+from collections.abc import Sequence
 from itertools import compress
 
 import torch
 from torch import Tensor
-from torch.optim.adam import adam
-from torch.optim.sgd import sgd
 
 from frugalzero.settings.schema import OptimizerSettings
 
@@ -26,65 +24,84 @@ def learning_rate(settings: OptimizerSettings, update: int, online: int, total: 
     return settings.lr * settings.lr_decay_rate ** ((update - warm_up) // settings.lr_decay_steps)
 
 
+def flattened(parameter: Tensor, values: Tensor | None) -> Tensor:
+    """A number for each of its weights, in the order in which those lie in memory."""
+    if values is None:
+        return parameter.new_zeros(parameter.numel())
+    axes = sorted(range(parameter.dim()), key=parameter.stride, reverse=True)
+    return values.permute(axes).flatten()
+
+
 class Optimizer:
-    def __init__(
-        self, parameters: list[Tensor], settings: OptimizerSettings, max_norm: float
-    ) -> None:
-        self.parameters, self.settings, self.max_norm = parameters, settings, max_norm
-        self.state = {"momentum": [torch.zeros_like(p) for p in parameters]}
+    def __init__(self, parameters: Sequence[Tensor], settings: OptimizerSettings) -> None:
+        self.settings, self._parameters = settings, parameters
+        self._sizes = [each.numel() for each in parameters]
+        weights = torch.cat([flattened(each, each.detach()) for each in parameters])
+        for parameter, view in zip(parameters, self._views(weights), strict=True):
+            parameter.data = view
+        kinds = ("momentum",) if settings.type == "SGD" else ("momentum", "variance")
+        moments = {kind: torch.zeros_like(weights) for kind in kinds}
+        self._joined = [weights, *moments.values()]
+        self._steps = weights.new_zeros(len(parameters))
+        # By parameter, as a checkpoint has it.
+        self.state = {kind: self._views(each) for kind, each in moments.items()}
         if settings.type != "SGD":
-            self.state["variance"] = [torch.zeros_like(p) for p in parameters]
-            self.state["steps"] = [p.new_zeros(()) for p in parameters]
+            self.state["steps"] = list(self._steps)
+        self._in_step = True  # all parameters have made equally many steps
 
-    @torch.no_grad()
-    def step(self, rate: float | Tensor) -> Tensor:
-        """Apply and clear the gradients, unless their norm, which is returned, is not finite.
+    def _views(self, joined: Tensor) -> list[Tensor]:
+        pieces = zip(self._parameters, joined.split(self._sizes), strict=True)
+        return [
+            piece.as_strided(each.shape, torch.empty_like(each).stride()) for each, piece in pieces
+        ]
 
-        A parameter without a gradient, such as a frozen one, neither moves nor decays.
+    def restored(self) -> None:
+        """Call it when `state` has been written to."""
+        self._in_step = bool((self._steps == self._steps[0]).all())
+
+    def step(self, gradient: Tensor, reached: Sequence[bool], spoilt: Tensor, rate: float) -> None:
+        """Does nothing if `spoilt` is 1.
+
+        A parameter that the loss has not reached, such as a frozen one, neither moves nor decays.
         """
+        self._in_step &= all(reached)
+        if self._in_step:
+            self._steps += 1 - spoilt
+            pieces = [[each] for each in (gradient, *self._joined, self._steps[0])]
+        else:
+            self._steps += (1 - spoilt) * self._steps.new_tensor(reached)
+            split = [each.split(self._sizes) for each in (gradient, *self._joined)]
+            pieces = [list(compress(each, reached)) for each in (*split, self._steps)]
+        gradients, weights, *moments, steps = pieces
         settings = self.settings
-        reached = [p.grad is not None for p in self.parameters]
-        parameters = list(compress(self.parameters, reached))
-        state = {kind: list(compress(each, reached)) for kind, each in self.state.items()}
-        gradients = [p.grad for p in parameters if p.grad is not None]
-        norm = torch.linalg.vector_norm(torch.stack(torch._foreach_norm(gradients)))
-        divisor = (norm / self.max_norm).clamp(min=1)
-        not_finite = (~norm.isfinite()).float()
+        shared = {
+            "lr": rate,
+            "weight_decay": settings.weight_decay,
+            "found_inf": spoilt,
+            "maximize": False,
+        }
         if settings.type == "SGD":
-            sgd(
-                parameters,
+            torch._fused_sgd_(
+                weights,
                 gradients,
-                list(state["momentum"]),
-                fused=True,
-                grad_scale=divisor,
-                found_inf=not_finite,
-                weight_decay=settings.weight_decay,
+                *moments,
                 momentum=settings.momentum,
-                lr=rate,  # type: ignore[arg-type]
                 dampening=0.0,
                 nesterov=False,
-                maximize=False,
+                is_first_step=False,
+                **shared,
             )
         else:
+            adam = torch._fused_adamw_ if settings.type == "AdamW" else torch._fused_adam_
             adam(
-                parameters,
+                weights,
                 gradients,
-                state["momentum"],
-                state["variance"],
+                *moments,
                 [],
-                state["steps"],
-                fused=True,
-                grad_scale=divisor,
-                found_inf=not_finite,
-                decoupled_weight_decay=settings.type == "AdamW",
-                amsgrad=False,
+                steps,
                 beta1=0.9,
                 beta2=0.999,
-                lr=rate,
-                weight_decay=settings.weight_decay,
                 eps=1e-8,
-                maximize=False,
+                amsgrad=False,
+                **shared,
             )
-        for parameter in self.parameters:
-            parameter.grad = None
-        return norm  # type: ignore[no-any-return]

@@ -2,17 +2,14 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any
 
 import torch
 from torch import Tensor
 
 from frugalzero.model import gaussian
 from frugalzero.model.network import Network
-from frugalzero.model.support import Numbers
 from frugalzero.replay.records import Batch, map_arrays
 from frugalzero.settings.schema import RlSettings, TrainSettings
-from frugalzero.spec import Spec
 
 _PIXELS_IN_A_PASS = 2_000_000  # more would leave the caches, and fewer pay for more calls
 _PAYING_SHARE = 0.8
@@ -30,9 +27,9 @@ def stacks_at(frames: dict[str, Tensor], starts: Tensor, n_stack: int) -> dict[s
     }
 
 
-def passes(starts: Tensor, spec: Spec, n_stack: int) -> Sequence[Tensor]:
+def passes(starts: Tensor, frames: dict[str, Tensor], n_stack: int) -> Sequence[Tensor]:
     """`starts` in the pieces that are encoded together: all, or as many positions as suit a CPU."""
-    pixels = sum(math.prod(part.shape) for part in spec.parts if part.kind == "image")
+    pixels = sum(math.prod(part.shape[2:]) for part in frames.values() if part.dtype == torch.uint8)
     if not (pixels and starts.is_cpu):
         return [starts]
     return list(starts.split(max(1, _PIXELS_IN_A_PASS // (pixels * n_stack * starts.shape[1]))))
@@ -46,14 +43,19 @@ def reward_targets(batch: Batch, network: Network) -> Tensor:
     return torch.cat([run.cumsum(0) for run in reward.split(network.settings.lstm_horizon_len)])
 
 
-def pays_to_go_on(batch: Batch) -> Any:
+def pays_to_go_on(batch: Batch) -> Tensor:
     """Whether most steps earn something. Ask before a bonus is in the rewards."""
-    return (batch.reward > 0).sum() >= _PAYING_SHARE * batch.real[:, :-1].sum()
+    paying: Tensor = (batch.reward > 0).sum() >= _PAYING_SHARE * batch.real[:, :-1].sum()
+    return paying
 
 
 @torch.no_grad()
 def value_targets(
-    batch: Batch, target: Network, train: TrainSettings, rl: RlSettings, paying: Any = True
+    batch: Batch,
+    target: Network,
+    train: TrainSettings,
+    rl: RlSettings,
+    paying: Tensor | bool = True,
 ) -> Tensor:
     value: Tensor = batch.targets.value.T * target.reward_scale
     use_search = batch.use_search
@@ -68,7 +70,7 @@ def value_targets(
     return torch.where(batch.real.T, value, 0)
 
 
-def raised(td: Numbers, search: Numbers, train: TrainSettings, paying: Any) -> Numbers:
+def raised(td: Tensor, search: Tensor, train: TrainSettings, paying: Tensor | bool) -> Tensor:
     """The TD target, or the search value where that is larger and the settings prefer it."""
     if train.value_target not in ("max", "optimistic"):
         return td
@@ -82,7 +84,7 @@ def _td_targets(batch: Batch, target: Network, rl: RlSettings) -> Tensor:
     n_stack = target.n_stack
 
     def latents_at(starts: Tensor) -> Tensor:
-        parts = passes(starts, target.spec, n_stack)
+        parts = passes(starts, batch.frames, n_stack)
         return torch.cat([target.represent(stacks_at(batch.frames, p, n_stack)) for p in parts])
 
     td: Tensor = batch.td_return.T * target.reward_scale

@@ -17,7 +17,6 @@ from frugalzero.settings.families import FAMILIES
 from frugalzero.settings.schema import Config
 from frugalzero.spec import GRID_SCALES, IMAGE_SCALES, Array, Part, Spec
 from frugalzero.thumbnails import thumbnail_size
-from frugalzero.transfer import to_device
 
 Weights = dict[str, Array]
 
@@ -140,6 +139,12 @@ class Network(nn.Module):
     def _encoder_step(self, part: Part, name: str) -> nn.Module:
         return self.representation.get_submodule(f"encoders.{part.name}.{name}")
 
+    def shrunk(self, frames: Mapping[str, Tensor]) -> dict[str, Tensor]:
+        """With thumbnails in place of the images that are read so. Stacks can then share them."""
+        images = [p for p in self.spec.parts if p.kind == "image" and self.settings.patches]
+        shrink = {part.name: self._encoder_step(part, "to_thumbnail") for part in images}
+        return {name: shrink[name](x) if name in shrink else x for name, x in frames.items()}
+
     def _planes(self, part: Part, x: Tensor) -> Tensor:
         """A grid or an image's thumbnail, standardised."""
         if part.kind == "image":
@@ -187,17 +192,16 @@ class Network(nn.Module):
     def goes_on(self, latent: Tensor) -> Tensor:
         """The chance that the step into this latent has not terminated the episode."""
         if self.ending is None:
-            return torch.ones(len(latent), device=latent.device)
+            return torch.ones(latent.shape[0], device=latent.device)
         return torch.sigmoid(-self.ending(latent)[:, 0].float())
 
-    def tensor(self, array: Array | Tensor) -> Tensor:
-        return to_device(array, self.reward_scale.device)
+    @property
+    def device(self) -> torch.device:
+        return self.reward_scale.device
 
-    def split(self, joined: Tensor) -> list[Tensor]:
-        """Views, one for each parameter, of a vector with a number for each weight."""
-        shapes = [parameter.shape for parameter in self.parameters()]
-        parts = joined.split([shape.numel() for shape in shapes])
-        return [part.view(shape) for part, shape in zip(parts, shapes, strict=True)]
+    def running_statistics(self) -> list[Tensor]:
+        """Those of batch norm."""
+        return [buffer for name, buffer in self.named_buffers() if ".running_" in name]
 
     def weights(self) -> Weights:
         return {name: to_array(tensor) for name, tensor in self.state_dict().items()}

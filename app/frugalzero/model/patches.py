@@ -55,13 +55,13 @@ class Shrink(nn.Module):
 
     def __init__(self, before: tuple[int, ...], after: tuple[int, ...]) -> None:
         super().__init__()
-        self.idle = before[-2:] == after[-2:]
+        self.after = after[-2:]
         for name, axis in (("rows", -2), ("columns", -1)):
             weights = torch.tensor(blur(before[axis], after[axis]))
             self.register_buffer(name, weights, persistent=False)
 
     def forward(self, planes: Tensor) -> Tensor:
-        if self.idle:
+        if planes.shape[-2:] == self.after:
             return planes.float()
         # bfloat16 would round away what little is left once the background is subtracted.
         with torch.autocast("cuda" if planes.is_cuda else "cpu", enabled=False):
@@ -84,9 +84,11 @@ class PatchEncoder(nn.Module):
     def forward(self, planes: Tensor) -> Tensor:
         """From [n, n_stack * channels, ...]. Older frames are read as differences from the next."""
         channels, margin, (height, width) = self.channels, self.layout.margin, self.layout.padded
-        changes = planes[:, :-channels] - planes[:, channels:]
-        planes = torch.cat([changes, planes[:, -channels:]], 1)
+        # The differences are taken in the kernel, which is far smaller than the planes.
+        kernel = self.stem.weight
+        kernel = kernel - functional.pad(kernel[:, :-channels], (0, 0, 0, 0, channels, 0))
         below, right = height - margin - planes.shape[2], width - margin - planes.shape[3]
-        features = self.stem(functional.pad(planes, (margin, right, margin, below))).relu()
+        planes = functional.pad(planes, (margin, right, margin, below))
+        features = functional.conv2d(planes, kernel, self.stem.bias, self.stem.stride).relu()
         out: Tensor = self.norm(self.dense(features.permute(0, 2, 3, 1).flatten(1)))
         return out

@@ -21,9 +21,9 @@ def build(settings: ModelSettings, spec: Spec, n_stack: int) -> layers.Parts:
             _Block(half, half),
             _Block(half, channels, stride=2),
             _Block(channels, channels),
-            nn.AvgPool2d(3, 2, 1),
+            _pool(),
             _Block(channels, channels),
-            nn.AvgPool2d(3, 2, 1),
+            _pool(),
         ]
     else:
         stem = [_conv(colours * n_stack, channels), nn.ReLU(inplace=True)]
@@ -65,6 +65,11 @@ def build(settings: ModelSettings, spec: Spec, n_stack: int) -> layers.Parts:
 def _conv(before: int, after: int, kernel: int = 3, stride: int = 1) -> nn.Module:
     conv = nn.Conv2d(before, after, kernel, stride, kernel // 2, bias=False)
     return nn.Sequential(conv, nn.BatchNorm2d(after))
+
+
+def _pool() -> nn.Module:
+    """On CUDA, a pool that pads by itself has a wrong gradient (pytorch#188344)."""
+    return nn.Sequential(nn.ZeroPad2d(1), nn.AvgPool2d(3, 2))
 
 
 def _blocks(settings: ModelSettings) -> nn.Sequential:

@@ -12,10 +12,14 @@ def softplus(x: Array) -> Array:
     return np.asarray(np.maximum(x, 0) + np.log(1 + np.exp(-np.abs(x))))
 
 
+def mean(policy: Array) -> Array:
+    """Before the squashing."""
+    return np.asarray(5 * np.tanh(policy[..., : policy.shape[-1] // 2] / 5))
+
+
 def parameters(policy: Array, min_std: float) -> tuple[Array, Array]:
     """Mean and spread before the squashing."""
-    size = policy.shape[-1] // 2
-    return 5 * np.tanh(policy[..., :size] / 5), softplus(policy[..., size:] + 1) + min_std
+    return mean(policy), softplus(policy[..., policy.shape[-1] // 2 :] + 1) + min_std
 
 
 def masked(logits: Array, legal: Array | None) -> Array:
@@ -23,7 +27,7 @@ def masked(logits: Array, legal: Array | None) -> Array:
 
 
 def favourite(policy: Array, discrete: bool) -> Array:
-    return np.asarray(policy.argmax(1) if discrete else np.tanh(parameters(policy, 0)[0]))
+    return np.asarray(policy.argmax(1) if discrete else np.tanh(mean(policy)))
 
 
 def squash(drawn: Array) -> Array:

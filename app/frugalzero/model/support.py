@@ -1,18 +1,12 @@
 """Scalars as distributions over evenly spaced points, after the squashing transform h."""
 
-from typing import TypeVar
-
 import torch
 from torch import Tensor, nn
 
-from frugalzero.spec import Array
 
-Numbers = TypeVar("Numbers", Tensor, Array)
-
-
-def squash_scalar(x: Numbers) -> Numbers:
+def squash_scalar(x: Tensor) -> Tensor:
     """h(x) = sign(x)(sqrt(|x| + 1) - 1) + 0.001x, in a form that keeps small values exact."""
-    return x / ((abs(x) + 1) ** 0.5 + 1) + 0.001 * x
+    return x / ((x.abs() + 1).sqrt() + 1) + 0.001 * x
 
 
 def expand_scalar(y: Tensor) -> Tensor:
@@ -51,10 +45,6 @@ class Support(nn.Module):
         low, high = self.points[0], self.points[last]
         exact = (squash_scalar(target) - low) * (last / (high - low))
         position = exact.clamp(0, last)
-        # A target that is not finite must spoil the loss, and not the index.
-        below = position.nan_to_num().floor().clamp(max=last - 1)
-        index = below.long()[..., None]
-        pair = logits.float().log_softmax(-1).gather(-1, torch.cat([index, index + 1], -1))
-        lower, upper = pair.unbind(-1)
-        loss = -torch.lerp(lower, upper, position - below)
+        distance = position[..., None] - torch.arange(last + 1, device=position.device)
+        loss = -((1 - distance.abs()).clamp(min=0) * logits.float().log_softmax(-1)).sum(-1)
         return loss, (exact - position).abs() > 1e-3

@@ -105,6 +105,14 @@ def map_arrays(function: Callable[..., Any], *records: Record) -> Record:
     return result
 
 
+def arrays_of(record: Any) -> list[Any]:
+    """Those of nested records, in the order of `map_arrays`."""
+    found = []
+    for each in record.values() if isinstance(record, dict) else record:
+        found += arrays_of(each) if isinstance(each, (dict, tuple)) else [each]
+    return found
+
+
 def split(batch: Batch, count: int) -> list[Batch]:
     """Equal parts, as views."""
     size, frames = len(batch.ids) // count, batch.frames

@@ -6,10 +6,8 @@ its children, so no rounding error builds up and a tree follows from its leaves 
 
 import numpy as np
 
-from frugalzero.jit import njit
+from frugalzero.jit import kernel
 from frugalzero.spec import Array
-
-kernel = njit(cache=True, nogil=True, error_model="numpy")
 
 
 class Tree:

@@ -57,6 +57,7 @@ class DataWorker:
         count = self.config.data.num_envs
         if grant.weights is not None:
             self.planner.network.load_weights(grant.weights)
+        self.planner.latents.step.notice_changes()
         if grant.games is not None:
             for index in range(count):
                 self._bring_back(index, grant.games.get(self.first_stream + index, Game(0)))

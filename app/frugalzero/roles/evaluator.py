@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import closing
+from functools import partial
 
 from frugalzero.envs.group import EnvGroup
 from frugalzero.outputs.video import Recorder, annotate
@@ -19,12 +20,16 @@ Actor = Callable[[Observation, Array | None], Array]  # from stacks and legal ac
 class Evaluator:
     def __init__(self, config: Config, spec: Spec, device: str, tick: Callable[[], None]) -> None:
         self.config, self.tick = config, tick
-        self.planner = make_planner(config, spec, device)
+        self._make_planner = partial(make_planner, config, spec, device)
+        self.planner = self._make_planner(compiled=config.train.compile)
         self._envs: EnvGroup | None = None  # kept between periodic evaluations
 
     def step(self, grant: Evaluate) -> Evaluated:
         config = self.config
+        if grant.final and config.train.compile:  # it must round as `mode=eval` will
+            self.planner = self._make_planner()
         self.planner.network.load_weights(grant.weights)
+        self.planner.latents.step.notice_changes()
         if not grant.final:
             self._envs = self._envs or self._open(config.train.eval_n_episode, 0)
             return self._evaluate(self._envs, config.train.eval_n_episode, grant.update, 0)

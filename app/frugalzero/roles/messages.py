@@ -84,7 +84,7 @@ class Trained:
     metrics: dict[str, float] = field(default_factory=dict)  # means over the updates applied
     skipped: int = 0  # updates that were not finite
     starved: float = 0.0  # seconds spent on the replay
-    fused_differs_in: str | None = None
+    compiled: bool = False  # the updates were
 
 
 @dataclass(frozen=True)

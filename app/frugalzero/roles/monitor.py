@@ -24,7 +24,7 @@ class Status:
     seconds: dict[str, float]  # so far: "training", "busy/<kind>", and the trainer's "held/<kind>"
     final_score: float | None
     cut_off: int = 0  # episodes of the final evaluation
-    stepped_aside: bool = False  # the fused update did
+    compiled: bool = False  # the updates are
     finished: bool = False
     rows: list[tuple[int, dict[str, Any]]] = field(default_factory=list)  # with their line numbers
     notes: list[str] = field(default_factory=list)
@@ -36,7 +36,7 @@ class Monitor:
         self.setup, self.config = setup, setup.config
         self.ledger, self.log_state = ledger, ledger.log_state
         self.final_score: float | None = None
-        self._cut_off, self._stepped_aside = 0, False
+        self._cut_off, self._compiled = 0, setup.config.train.compile
         self._folder, self._file = folder, MetricsFile(folder / METRICS)
         self._status = self._blank()
         self._warned: set[str] = set()
@@ -60,7 +60,7 @@ class Monitor:
         scores = (self.log_state.latest_score, best.score if best else None)
         progress = Progress(done.transitions, frames, done.updates, self.wall_seconds, *scores)
         seconds = dict(self.log_state.seconds)
-        return Status(progress, seconds, self.final_score, self._cut_off, self._stepped_aside)
+        return Status(progress, seconds, self.final_score, self._cut_off, self._compiled)
 
     def status(self) -> Status:
         told, status, self._status = self._status, self._blank(), self._blank()
@@ -102,12 +102,7 @@ class Monitor:
     def trained(self, updates: int, result: m.Trained) -> None:
         if self._since is None:
             self._since, self._last_row = time.monotonic(), self._totals()
-        if result.fused_differs_in and not self._stepped_aside:
-            self._stepped_aside = True
-            self._status.notes.append(
-                f"The fused update differs from learning/objective.py in {result.fused_differs_in}"
-                ", so this run takes that slower, plain one."
-            )
+        self._compiled = result.compiled
         for name, value in result.metrics.items():
             self._average(name, value, updates - result.skipped)
         self._average("loss/skipped", result.skipped / updates, updates)

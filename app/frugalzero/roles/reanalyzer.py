@@ -16,6 +16,7 @@ class Reanalyzer:
     def step(self, grant: Reanalyze) -> Reanalyzed:
         if grant.weights is not None:
             self.planner.network.load_weights(grant.weights)
+        self.planner.latents.step.notice_changes()
         roots = self.replay.claim_oldest(grant.searches, self.pool.reader)
         rng = stream_for(self.config.env.base_seed, "reanalyze", grant.serial)
         stacks = self.pool.gather(roots.stacks)

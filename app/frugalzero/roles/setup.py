@@ -1,11 +1,12 @@
 """What every role is built from."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from frugalzero.replay.frames import frame_bytes
 from frugalzero.settings.schema import Config
-from frugalzero.spec import Spec
+from frugalzero.spec import Part, Spec
+from frugalzero.thumbnails import thumbnail_shape
 
 MOST_AT_ONCE = 32  # episodes of an evaluation
 _BYTES_IN_A_FETCH = 8_000_000
@@ -38,6 +39,26 @@ class Setup:
             fitting = max(fitting, _FEWEST_POOLED * self.config.ddp.ranks)
         fresh = fitting if self.config.offline else self.config.online_updates // _FEWEST_FETCHES
         return max(1, min(_MOST_UPDATES_IN_A_GRANT, fitting, fresh))
+
+
+def pooled_spec(config: Config, spec: Spec) -> Spec:
+    """What a pool holds. On a CPU that is an image's thumbnail, where nothing reads more of it.
+
+    Each is then made once, and not in every batch that it is part of.
+    """
+    if (
+        config.device != "cpu"
+        or not config.model.patches
+        or config.augmentation
+        or config.loss.factory
+    ):
+        return spec
+
+    def kept(part: Part) -> Part:
+        shape = thumbnail_shape(part.shape) if part.kind == "image" else part.shape
+        return part if shape == part.shape else Part(part.name, "grid", shape)
+
+    return replace(spec, parts=tuple(map(kept, spec.parts)))
 
 
 def batch_bytes(config: Config, spec: Spec) -> int:

@@ -48,6 +48,7 @@ class Trainer:
 
     def _train(self, grant: Train) -> Trained:
         learner = self.learner
+        learner.gradient.notice_changes()
         learner.adapt(grant.statistics)
         asked = time.perf_counter()
         batches = self.replay.batches(
@@ -75,5 +76,5 @@ class Trainer:
             {name: mean for name, mean in means if math.isfinite(mean)},
             len(metrics) - len(applied),
             starved,
-            learner.fused_differs_in,
+            learner.gradient.active,
         )

@@ -61,7 +61,7 @@ def survey(address: str) -> Gpus:
     counts = [node.gpus for node in nodes()]
     free = int(ray.available_resources().get("GPU", 0))
     # Where none is free the run is refused for that, and not for what they are like.
-    one = _on_a_card(hardware.own_gpus) if free else Gpus(0, 0, 0, (), False, True)
+    one = _on_a_card(hardware.own_gpus) if free else Gpus(0, 0, 0, (), False)
     return one._replace(total=sum(counts), free=free, on_one_machine=max(counts))
 
 

@@ -1,64 +1,144 @@
-"""The fast path beside the plain one: one update and one search, from the same weights."""
+"""The path of a run beside a plainer one: one update and one search, from the same weights."""
 
+import os
+import tempfile
 from dataclasses import replace
+from multiprocessing.queues import SimpleQueue
+from pathlib import Path
 
 import numpy as np
 import torch
+from torch import distributed
 
 from frugalzero.errors import RunFailed
-from frugalzero.learning.capture import WARM_UP
 from frugalzero.learning.learner import Learner
 from frugalzero.model.network import Weights
 from frugalzero.replay.pool import FramePool
-from frugalzero.replay.records import Batch, Reader, split
+from frugalzero.replay.records import split
 from frugalzero.replay.synthetic import filled_replay, observations, with_small_replay
+from frugalzero.roles.setup import pooled_spec
+from frugalzero.runtime.compute import computing
 from frugalzero.search.planner import training_planner
 from frugalzero.settings.schema import Config
 from frugalzero.settings.speed import plain
 from frugalzero.spec import Array, Spec
 
-# Each is a share of the plain result's size, a few times what bfloat16 makes it.
-TOLERATED = {"losses": 0.01, "gradient": 0.6, "step's length": 0.15, "search values": 0.2}
+# Each is a share of the plainer result's size. For bfloat16, a few times what it makes it.
+TOLERATED = {
+    "bfloat16": {"losses": 0.01, "gradient": 0.6, "layer": 0.8, "step": 0.15, "search values": 0.2},
+    "float32": {
+        "losses": 0.001,
+        "gradient": 0.05,
+        "layer": 0.1,
+        "step": 0.05,
+        "search values": 0.05,
+    },
+}
+_NEGLIGIBLE = 1e-3  # of the whole gradient's length; a bias before a norm gets only rounding
 _TRANSITIONS = 200
 _ROOTS = 32
 _WINDOWS_ON_A_CPU = 16
 
 
 def compare(config: Config, spec: Spec) -> int:
-    """Raises if the paths differ. Returns the bytes of a GPU that both left free."""
-    for name, share in differences(config, spec).items():
-        if not share <= TOLERATED[name]:
-            raise RunFailed(f"it differs from the plain path by {share:.0%} in the {name}")
-    return 0 if config.device == "cpu" else torch.cuda.mem_get_info()[0]
-
-
-def differences(config: Config, spec: Spec) -> dict[str, float]:
-    """By the names in `TOLERATED`."""
+    """Raises if the paths differ. Returns the bytes of a GPU that they left free."""
     size = config.train.batch_size // config.ddp.ranks
-    if config.device == "cpu" and not config.train.compile:  # no kernel is made for this size
-        size = min(size, _WINDOWS_ON_A_CPU)
-    config = replace(
+    few = min(size, _WINDOWS_ON_A_CPU)
+    if config.device != "cpu":  # or a fault in the GPU's eager kernels would pass for the truth
+        eager = _for_a_trial(plain(config), few)
+        _require_alike(
+            _results(eager, spec), _results(replace(eager, device="cpu"), spec), "float32", "a CPU"
+        )
+    elif not config.train.compile:  # no kernel is made for this size
+        size = few
+    trial = _for_a_trial(config, size)
+    if config.ddp.ranks == 1:
+        return _beside_plain(trial, spec, None)
+    return _on_ranks(trial, spec)
+
+
+def _for_a_trial(config: Config, batch_size: int) -> Config:
+    return replace(
         with_small_replay(config, _TRANSITIONS),
         env=replace(config.env, base_seed=0),  # so that all seeds of a sweep take one path
         # Heads that start at zero give the same loss and values whatever comes before them.
         model=replace(config.model, init_zero=False),
-        train=replace(config.train, batch_size=size, training_steps=1000),
+        train=replace(config.train, batch_size=batch_size, training_steps=1000),
     )
-    expected, found = _results(plain(config), spec, 0), _results(config, spec, 2 * _TRANSITIONS)
+
+
+def _beside_plain(config: Config, spec: Spec, rank: int | None) -> int:
+    expected = _results(plain(config), spec, rank)
+    found = _results(config, spec, rank, pooled=True)
+    _require_alike(found, expected, config.train.precision, "the plain path")
+    return 0 if config.device == "cpu" else torch.cuda.mem_get_info()[0]
+
+
+def _on_ranks(config: Config, spec: Spec) -> int:
+    """As many as this machine has GPUs for, or two on a CPU. They meet on loopback."""
+    first = int(config.device.partition(":")[2] or 0)
+    on_cpu = config.device == "cpu"
+    count = 2 if on_cpu else min(config.ddp.ranks, torch.cuda.device_count() - first)
+    configs = [
+        config if on_cpu else replace(config, device=f"cuda:{first + n}") for n in range(count)
+    ]
+    results = torch.multiprocessing.get_context("spawn").SimpleQueue()
+    with tempfile.TemporaryDirectory() as folder:
+        try:
+            torch.multiprocessing.spawn(_rank, (configs, spec, Path(folder), results), count)
+        except torch.multiprocessing.ProcessRaisedException as error:
+            cause = str(error).strip().rpartition("\n")[2].partition(": ")[2]
+            raise RunFailed(f"on {count} ranks, {cause}") from None
+    return min(int(results.get()) for _ in configs)
+
+
+def _rank(
+    rank: int, configs: list[Config], spec: Spec, folder: Path, results: "SimpleQueue[int]"
+) -> None:
+    config = configs[rank]
+    os.environ.update(GLOO_SOCKET_IFNAME="lo", NCCL_SOCKET_IFNAME="lo")
+    with computing(config.threads, config.device):
+        backend = "gloo" if config.device == "cpu" else "nccl"
+        store = distributed.FileStore(str(folder / "ranks"), len(configs))
+        distributed.init_process_group(backend, store=store, rank=rank, world_size=len(configs))
+        results.put(_beside_plain(config, spec, rank))
+        distributed.destroy_process_group()
+
+
+def _require_alike(
+    found: dict[str, Array], expected: dict[str, Array], precision: str, other: str
+) -> None:
+    for name, share in differences(found, expected).items():
+        if not share <= TOLERATED[precision][name.partition(":")[0]]:
+            what = name.replace("layer:", "gradient of")
+            raise RunFailed(f"it differs from {other} by {share:.0%} in the {what}")
+
+
+def differences(found: dict[str, Array], expected: dict[str, Array]) -> dict[str, float]:
+    """A small layer's wrong gradient would not show in the whole, so each is compared too."""
+    least = _NEGLIGIBLE * np.linalg.norm(expected["gradient"])
     return {
-        name: float(np.linalg.norm(found[name] - expected[name]) / np.linalg.norm(expected[name]))
-        for name in TOLERATED
+        name: float(
+            np.linalg.norm(found[name] - due)
+            / (np.linalg.norm(due) + least * name.startswith("layer"))
+        )
+        for name, due in expected.items()
     }
 
 
-def _results(config: Config, spec: Spec, pool_rows: int) -> dict[str, Array]:
-    learner = Learner(config, spec, config.device)
-    pool = FramePool("trial", spec, pool_rows * spec.has("image"), config.device)
-    other, batch = _batches(config, spec, pool.reader)
-    other, batch = (each._replace(frames=pool.gather(each.frames)) for each in (other, batch))
+def _results(
+    config: Config, spec: Spec, rank: int | None = None, pooled: bool = False
+) -> dict[str, Array]:
+    learner = Learner(config, spec, config.device, rank)
+    rows = 2 * _TRANSITIONS * (pooled and spec.has("image"))
+    pool = FramePool("trial", pooled_spec(config, spec), rows, config.device)
+    replay = filled_replay(config, spec, _TRANSITIONS)
+    for _ in range(rank or 0):
+        replay.sample(1)  # each rank has windows of its own
+    drawn = split(replay.sample(2 * config.train.batch_size, 0, pool.reader), 2)
+    other, batch = (each._replace(frames=pool.gather(each.frames)) for each in drawn)
     before = learner.state() | {"updates": np.array(config.online_updates // 2)}
-    # So that a graph is replayed, on another batch and at another rate than it was captured with.
-    for _ in range(WARM_UP + 1 if config.train.compile else 0):
+    if config.train.compile:  # so that the build meets another batch than it was made with
         learner.update(other)
     learner.restore(before)
     values = learner.update(batch).metrics.tolist()
@@ -77,13 +157,7 @@ def _results(config: Config, spec: Spec, pool_rows: int) -> dict[str, Array]:
     return {
         "losses": np.array([metrics[name] for name in metrics if name.startswith("loss/")]),
         "gradient": joined(after, "momentum"),  # which was zero
-        "step's length": np.array(
-            np.linalg.norm(joined(after, "online") - joined(before, "online"))
-        ),
+        **{f"layer: {name}": after[f"momentum.{name}"] for name in names},
+        "step": np.array(np.linalg.norm(joined(after, "online") - joined(before, "online"))),
         "search values": plan.targets.value,
     }
-
-
-def _batches(config: Config, spec: Spec, reader: Reader | None) -> list[Batch]:
-    replay = filled_replay(config, spec, _TRANSITIONS)
-    return split(replay.sample(2 * config.train.batch_size, 0, reader), 2)

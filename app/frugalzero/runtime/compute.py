@@ -18,7 +18,7 @@ def _keep_freed_memory(keep: bool) -> None:
 
 
 def _one_blas_thread() -> AbstractContextManager[object]:
-    """NumPy would share the fused network's small products among all cores, and lose by it."""
+    """NumPy would share small products among all cores, and lose by it."""
     from threadpoolctl import ThreadpoolController
 
     limit: AbstractContextManager[object]
@@ -57,3 +57,6 @@ def computing(threads: int, device: str) -> Iterator[None]:
         _keep_freed_memory(False)
         torch.set_flush_denormal(False)
         torch.set_num_threads(before)
+        if torch.cuda.is_initialized():  # the next job of a sweep sizes itself by what is free
+            gc.collect()
+            torch.cuda.empty_cache()

@@ -26,7 +26,7 @@ class Report(NamedTuple):
     beat: Beat
     place: dict[str, Any]
     output: str
-    notice: str = ""  # for the console; many roles may have the same one
+    notices: tuple[str, ...] = ()  # all so far, for the console; many roles may have the same
 
 
 class _Output(io.TextIOBase):
@@ -57,16 +57,16 @@ class Heartbeat:
             os.environ.pop("HOME", None)
         self.name, self.life = name, life
         self.pulse = Pulse(trusted=name.kind not in ("data", "evaluator"))
-        self._notice = ""
+        self._notices: tuple[str, ...] = ()
         self._output = sys.stdout = sys.stderr = _Output(sys.stderr)
 
     def report(self) -> Report:
         place = whereabouts(self.name) | {"node": ray.get_runtime_context().get_node_id()}
         output = self._output.take()
-        return Report(self.name, self.life, self.pulse.beat(), place, output, self._notice)
+        return Report(self.name, self.life, self.pulse.beat(), place, output, self._notices)
 
     def tell(self, notice: str) -> None:
-        self._notice = notice
+        self._notices += (notice,)
 
     def start(self, storage: Any) -> None:
         threading.Thread(target=self._beat, args=(storage,), daemon=True).start()

@@ -72,8 +72,6 @@ def _environment(setup: Setup, scratch: Path) -> dict[str, str]:
         return environment  # the cluster keeps its owner's token and addresses
     for name in ("RAY_ADDRESS", "RAY_AUTH_TOKEN"):
         environment.pop(name, None)
-    if not setup.config.train.compile:  # DDP alone would leave an empty cache folder behind
-        environment["TORCHINDUCTOR_CACHE_DIR"] = str(scratch)
     return environment | private_ray_environment(scratch)
 
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, Protocol
 
 from frugalzero.roles.messages import Name, Result
 from frugalzero.roles.replay_link import ReplayLink
-from frugalzero.roles.setup import Setup
+from frugalzero.roles.setup import Setup, pooled_spec
 
 if TYPE_CHECKING:
     from frugalzero.replay.pool import FramePool
@@ -37,7 +37,8 @@ class Builder:
     def _pool(self) -> "FramePool":
         from frugalzero.replay.pool import FramePool
 
-        return FramePool(self.label, self.setup.spec, self.setup.pool_rows, self.device)
+        spec = pooled_spec(self.setup.config, self.setup.spec)
+        return FramePool(self.label, spec, self.setup.pool_rows, self.device)
 
     def build(self, name: Name, tick: Callable[[], None]) -> Role:
         setup, device = self.setup, self.device

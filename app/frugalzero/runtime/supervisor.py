@@ -111,8 +111,8 @@ class Supervisor:
             raise RunFailed(self.failure)
 
     def _hear(self, crew: Crew, reports: list[Report]) -> None:
-        for name, life, beat, place, output, notice in reports:
-            if notice and notice not in self.noticed:
+        for name, life, beat, place, output, notices in reports:
+            for notice in (each for each in notices if each not in self.noticed):
                 self.noticed.add(notice)
                 self.tell("say", notice)
             if output:

@@ -1,5 +1,6 @@
 """What each kind of work costs here, timed on the roles themselves over a small random replay."""
 
+import logging
 import resource
 import time
 from collections.abc import Callable
@@ -10,12 +11,12 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
-from frugalzero.learning.capture import WARM_UP
 from frugalzero.replay.statistics import Statistics
 from frugalzero.replay.synthetic import episode, with_small_replay
 from frugalzero.roles import messages as m
 from frugalzero.roles.replay_server import ReplayServer
 from frugalzero.roles.setup import Setup
+from frugalzero.runtime.compiling import telling_of_compiling
 from frugalzero.runtime.roles import Builder
 from frugalzero.settings.schema import Config
 
@@ -31,6 +32,8 @@ class Costs(NamedTuple):
     transition: float
     host_memory: int
     device_memory: int
+    compiled: bool = False  # the update is
+    notices: tuple[str, ...] = ()
 
 
 def measure(config: Config, setup: Setup) -> Costs:
@@ -46,13 +49,17 @@ def measure(config: Config, setup: Setup) -> Costs:
     replay.add(episode(config, spec, _TRANSITIONS, np.random.default_rng(0)))
     builder = Builder("timing", setup, config.device, replay)
 
+    results: list[m.Result] = []
+    notices: list[str] = []
+
     def seconds(kind: m.Kind, first: m.Grant, grant: m.Grant) -> float:
-        with closing(builder.build(m.Name(kind), lambda: None)) as role:
-            role.step(first)
+        role = builder.build(m.Name(kind), lambda: None)
+        with closing(role), telling_of_compiling(notices.append, logging.WARNING):
+            results.append(role.step(first))
             return _seconds_each(lambda: role.step(grant))
 
     updates = m.Train(chunk, Statistics.empty(spec.vector_size), False, False)
-    warming = replace(updates, updates=WARM_UP + 1 if train.compile else 1)
+    warming = replace(updates, updates=1)
     searches = m.Reanalyze(min(train.mini_batch_size, config.capacity), 0, 0, None)
     steps = m.Collect(config.data.num_envs, 0, 0, None, None)
     return Costs(
@@ -61,6 +68,8 @@ def measure(config: Config, setup: Setup) -> Costs:
         seconds("data", replace(steps, games={}), steps) / steps.transitions if collects else 0.0,
         1024 * resource.getrusage(resource.RUSAGE_SELF).ru_maxrss,
         0 if config.device == "cpu" else torch.cuda.max_memory_reserved(),
+        any(isinstance(each, m.Trained) and each.compiled for each in results),
+        tuple(dict.fromkeys(notices)),
     )
 
 

@@ -4,7 +4,8 @@ import math
 
 import numpy as np
 
-from frugalzero.search.nodes import Tree, add_child, create, inline, kernel, relative_prior
+from frugalzero.jit import inline, kernel
+from frugalzero.search.nodes import Tree, add_child, create, relative_prior
 from frugalzero.settings.schema import MctsSettings
 from frugalzero.spec import Array
 

@@ -5,149 +5,131 @@ A node's reward and value come multiplied by the chance that the episode lasts u
 so a search needs to know nothing of terminations.
 """
 
+import sys
 from collections.abc import Mapping
-from contextlib import nullcontext, suppress
+from contextlib import AbstractContextManager, nullcontext
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from frugalzero.fused.agreement import differ, perturbed
-from frugalzero.fused.network import FusedNetwork
+from frugalzero.compiler.function import Compiled
 from frugalzero.model.network import Network
-from frugalzero.model.support import expand_scalar
-from frugalzero.replay.synthetic import observations
 from frugalzero.search.tree import Expansion, Wave
-from frugalzero.spec import Array, Observation
+from frugalzero.spec import Array
+from frugalzero.transfer import to_device
+
+_ROWS_IN_A_CPU_CALL = 512  # more would leave the cache between two layers
 
 
-class TorchLatents:
+class _Children(NamedTuple):
+    told: Tensor  # [nodes, 2 + policy] the reward, the value and, unless it waits, the raw policy
+    # What a node keeps, where the network has a use for it:
+    latent: Tensor
+    alive: Tensor | None = None  # the chance that the episode lasts until here
+    memory: Tensor | None = None  # of the value prefix's LSTM
+    prefix: Tensor | None = None
+
+
+class Latents:
     """With `half`, the latents and the parts that make them are bfloat16, and stay so.
 
     The heads keep float32, since the search acts on small differences between values.
     """
 
-    def __init__(self, network: Network, half: bool = False) -> None:
-        self.network, self.settings = network, network.settings
-        device = network.reward_scale.device.type
-        self._halving = partial(torch.autocast, device, torch.bfloat16) if half else nullcontext
+    def __init__(self, network: Network, half: bool = False, compiled: bool = False) -> None:
+        self.network, self._half = network, half
+        self._tensor = partial(to_device, device=network.device)
         self._dtype = torch.bfloat16 if half else torch.float32
         parts = network.representation, network.action_embedding, network.dynamics, network.trunk
         for layer in nn.ModuleList(parts).modules():
             if isinstance(layer, nn.Linear | nn.Conv2d):
                 layer.to(self._dtype)  # once, and not by autocast in every wave
+        on_cpu = network.device.type == "cpu"
+        self._most_rows = _ROWS_IN_A_CPU_CALL if on_cpu else sys.maxsize
+        # A search of continuous actions needs no policy at its leaves, which are half of its nodes.
+        self._policy_waits = (
+            on_cpu and not network.spec.discrete and isinstance(network.trunk, nn.Identity)
+        )
+        step = partial(_step, network, half, not self._policy_waits)
+        self.step = Compiled(step, "the search", compiled, half=half, any_rows=True)
 
     def initial_inference(self, stacks: Mapping[str, Any], nodes_each: int) -> tuple[Array, Array]:
         """Start a search. Returns the roots' values and raw policies."""
-        network = self.network
-        with self._halving():
-            roots = network.represent({name: network.tensor(x) for name, x in stacks.items()})
+        network, settings = self.network, self.network.settings
+        with _halving(network, self._half):
+            roots = network.represent({name: self._tensor(x) for name, x in stacks.items()})
             trunk = network.trunk(roots)
-        size = len(roots) * nodes_each
-        self.latents = roots.new_empty((size, *roots.shape[1:]), dtype=self._dtype)
-        self.latents[: len(roots)] = roots
-        trunk = trunk.float()
-        self.alive = trunk.new_ones(size)
-        if self.settings.value_prefix:
-            self.memory = trunk.new_zeros((size, 2, self.settings.lstm_hidden_size))
-            self.prefix = trunk.new_zeros(size)
-        value = network.value_support.decode(network.value(trunk))
-        (values,), policy = _fetch(value[None], network.policy(trunk))
-        self.policies = np.empty((size, policy.shape[1]), np.float32)
-        self.policies[: len(roots)] = policy
-        return values, policy
-
-    def policy(self, nodes: Array) -> Array:
-        return self.policies.take(nodes, 0)
-
-    def expand(self, wave: Wave, actions: Array) -> Expansion:
-        network = self.network
-        parent = network.tensor(wave.parent)
-        before = self.latents.index_select(0, parent)
-        with self._halving():
-            latent = network.dynamics(before, network.embed(network.tensor(actions)))
-            trunk = network.trunk(latent)
-        block = slice(wave.start, wave.start + len(latent))
-        self.latents[block] = latent
-        trunk = trunk.float()
-        memory = self.memory.index_select(0, parent) if self.settings.value_prefix else None
-        reward_logits, memory = network.reward.step(latent.float(), memory)
-        means = (
-            network.reward_support.mean_point(reward_logits),
-            network.value_support.mean_point(network.value(trunk)),
-        )
-        scalars = expand_scalar(torch.stack(means))
-        if memory is not None:
-            kept = network.tensor(wave.depth % self.settings.lstm_horizon_len != 0)
-            self.memory[block] = memory * kept[:, None, None]
-            self.prefix[block] = scalars[0] * kept
-            scalars[0] -= self.prefix[parent]
+        trunk, size = trunk.float(), len(roots) * nodes_each
+        self._nodes = {"latent": roots.new_empty((size, *roots.shape[1:]), dtype=self._dtype)}
+        self._nodes["latent"][: len(roots)] = roots
         if network.ending is not None:
-            alive = self.alive.index_select(0, parent)
-            self.alive[block] = alive * network.goes_on(latent.float())
-            scalars *= torch.stack([alive, self.alive[block]])
-        (reward, value), policy = _fetch(scalars, network.policy(trunk))
-        self.policies[block] = policy
-        return Expansion(reward, value, policy if network.spec.discrete else None)
-
-
-def _fetch(scalars: Tensor, policy: Tensor) -> tuple[Array, Array]:
-    """[kinds, n] and [n, size] in one copy, since the host waits for the device at each."""
-    joined = torch.cat([scalars.flatten(), policy.flatten()]).cpu().numpy()
-    first, second = np.split(joined, [scalars.numel()])
-    return first.reshape(scalars.shape), second.reshape(policy.shape)
-
-
-class FusedLatents:
-    def __init__(self, network: Network) -> None:
-        self.network = FusedNetwork(network)
-
-    def initial_inference(self, stacks: Observation, nodes_each: int) -> tuple[Array, Array]:
-        frames = {name: np.asarray(part) for name, part in stacks.items()}  # a pool gives tensors
-        count, n_stack, *_ = next(iter(frames.values())).shape
-        rows = np.arange(count * n_stack).reshape(count, n_stack)
-        roots = self.network.represent(self.network.shrink(frames), rows)
-        self.latents = np.empty((len(roots) * nodes_each, roots.shape[1]), np.float32)
-        self.latents[: len(roots)] = roots
-        self.alive = np.ones(len(self.latents), np.float32)
-        return self.network.predict_value(roots), self.network.policy(roots, None)
+            self._nodes["alive"] = trunk.new_ones(size)
+        if settings.value_prefix:
+            self._nodes["memory"] = trunk.new_zeros((size, 2, settings.lstm_hidden_size))
+            self._nodes["prefix"] = trunk.new_zeros(size)
+        value = network.value_support.decode(network.value(trunk))
+        told = torch.cat([value[:, None], network.policy(trunk)], 1).cpu().numpy()
+        self._policies = np.empty((size, told.shape[1] - 1), np.float32)
+        self._policies[: len(roots)] = told[:, 1:]
+        return told[:, 0].copy(), told[:, 1:].copy()
 
     def policy(self, nodes: Array) -> Array:
-        return np.asarray(self.network.policy(self.latents.take(nodes, 0), None))
+        if self._policy_waits:
+            latents = self._nodes["latent"].index_select(0, self._tensor(nodes))
+            return np.asarray(self.network.policy(latents.float()).numpy())
+        return self._policies.take(nodes, 0)
 
     def expand(self, wave: Wave, actions: Array) -> Expansion:
-        network = self.network
-        latent = network.dynamics(self.latents.take(wave.parent, 0), network.embed(actions))
-        block = slice(wave.start, wave.start + len(latent))
-        self.latents[block] = latent
-        logits = network.policy(latent, None) if network.spec.discrete else None
-        reward, value = network.predict_reward(latent), network.predict_value(latent)
-        if network.ending:
-            alive = self.alive.take(wave.parent)
-            self.alive[block] = alive * network.goes_on(latent)
-            reward *= alive
-            value *= self.alive[block]
-        return Expansion(reward, value, logits)
+        count, settings = len(actions), self.network.settings
+        inputs = [wave.parent, actions]
+        if settings.value_prefix:
+            inputs.append(wave.depth % settings.lstm_horizon_len != 0)
+        pieces = []
+        for begin in range(0, count, self._most_rows):
+            end = min(count, begin + self._most_rows)
+            parent, *others = [self._tensor(each[begin:end]) for each in inputs]
+            parents = {name: table.index_select(0, parent) for name, table in self._nodes.items()}
+            children = self.step(parents, *others)
+            for name, table in self._nodes.items():
+                table[wave.start + begin : wave.start + end] = getattr(children, name)
+            pieces.append(children.told.cpu().numpy())  # one copy, since the host waits at each
+        told = np.concatenate(pieces)
+        reward, value = told[:, :2].T.copy()
+        if not self._policy_waits:
+            self._policies[wave.start : wave.start + count] = told[:, 2:]
+        return Expansion(reward, value, told[:, 2:] if self.network.spec.discrete else None)
 
 
-def latents_for(network: Network, fused: bool, half: bool) -> TorchLatents | FusedLatents:
-    """Fused only if that predicts what the torch modules do."""
-    if fused and network.reward_scale.is_cpu:
-        trial = perturbed(network, 0)
-        expected = _one_step(TorchLatents(trial), trial)
-        with suppress(Exception):  # whatever an edit of the modules has broken
-            if not any(map(differ, _one_step(FusedLatents(trial), trial), expected)):
-                return FusedLatents(network)
-    return TorchLatents(network, half)
+def _halving(network: Network, half: bool) -> AbstractContextManager[object]:
+    device = network.device.type
+    return torch.autocast(device, torch.bfloat16, cache_enabled=False) if half else nullcontext()
 
 
-@torch.inference_mode()
-def _one_step(latents: TorchLatents | FusedLatents, network: Network) -> list[Array]:
-    spec, rng, roots = network.spec, np.random.default_rng(0), np.arange(8)
-    value, policy = latents.initial_inference(observations(spec, (8, network.n_stack), rng), 2)
-    wave = Wave(8, roots, roots % spec.action_size, np.ones_like(roots))
-    drawn = rng.uniform(-1, 1, (8, spec.action_size)).astype(np.float32)
-    after = latents.expand(wave, wave.action if spec.discrete else drawn)
-    return [value, policy, after.reward, after.value]
+def _step(
+    network: Network,
+    half: bool,
+    with_policy: bool,
+    parents: dict[str, Tensor],
+    action: Tensor,
+    kept: Tensor | None = None,
+) -> _Children:
+    """`kept` is false where a value prefix starts anew."""
+    with _halving(network, half):
+        latent = network.dynamics(parents["latent"], network.embed(action))
+        trunk = network.trunk(latent)
+    children, latent, trunk = {"latent": latent}, latent.float(), trunk.float()
+    reward_logits, memory = network.reward.step(latent, parents.get("memory"))
+    reward = network.reward_support.decode(reward_logits)
+    value = network.value_support.decode(network.value(trunk))
+    if memory is not None and kept is not None:
+        children["memory"], children["prefix"] = memory * kept[:, None, None], reward * kept
+        reward = reward - parents["prefix"]
+    if network.ending is not None:
+        children["alive"] = parents["alive"] * network.goes_on(latent)
+        reward, value = reward * parents["alive"], value * children["alive"]
+    policy = [network.policy(trunk)] if with_policy else []
+    told = torch.cat([reward[:, None], value[:, None], *policy], 1)
+    return _Children(told, **children)

@@ -6,7 +6,7 @@ from frugalzero.errors import Refused
 from frugalzero.model import sampling
 from frugalzero.model.network import Network
 from frugalzero.parts import Decision
-from frugalzero.search.latents import FusedLatents, TorchLatents
+from frugalzero.search.latents import Latents
 from frugalzero.search.tree import Wave
 from frugalzero.settings.schema import MctsSettings
 from frugalzero.spec import Array, Observation
@@ -16,7 +16,7 @@ class SearchModel:
     def __init__(
         self,
         network: Network,
-        latents: TorchLatents | FusedLatents,
+        latents: Latents,
         mcts: MctsSettings,
         stacks: Observation,
         legal: Array | None,

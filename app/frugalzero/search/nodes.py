@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from frugalzero.jit import njit
+from frugalzero.jit import inline, kernel
 from frugalzero.spec import Array
 
 NODE = np.dtype(
@@ -29,9 +29,6 @@ NODE = np.dtype(
     align=True,
 )
 PARENT, ACTION, DEPTH = range(3)  # rows of the array of edges, in the order of a Wave
-
-kernel = njit(cache=True, nogil=True, error_model="numpy")
-inline = njit(cache=True, error_model="numpy", inline="always")
 
 
 class Tree(NamedTuple):

@@ -10,13 +10,13 @@ import torch
 
 from frugalzero.model import sampling
 from frugalzero.model.network import Network
+from frugalzero.model.precision import without_tf32
 from frugalzero.parts import Decision
 from frugalzero.replay.records import Targets
-from frugalzero.search.latents import latents_for
+from frugalzero.search.latents import Latents
 from frugalzero.search.model import SearchModel
 from frugalzero.search.puct import with_root_noise
 from frugalzero.search.tree import Expansion, Outcome, Wave, gumbel_noise, search
-from frugalzero.settings import speed
 from frugalzero.settings.schema import Config, MctsSettings, PartSettings
 from frugalzero.spec import Array, Observation, Spec
 from frugalzero.user_code import build_part
@@ -35,7 +35,7 @@ class Plan(NamedTuple):
 
 
 class Options(NamedTuple):
-    fused: bool = False
+    compiled: bool = False
     half: bool = False  # rounds the network's weights to bfloat16, so it must be the planner's own
     offline: bool = False  # the model has learnt from a log alone
     supplied: PartSettings | None = None  # a user's planner
@@ -47,13 +47,9 @@ class Planner:
         self, network: Network, mcts: MctsSettings, options: Options | None = None
     ) -> None:
         self.network, self.mcts, self.options = network.eval(), mcts, options or Options()
-        self.latents = latents_for(network, self.options.fused, self.options.half)
+        self.latents = Latents(network, self.options.half, self.options.compiled)
         supplied = self.options.supplied
         self._supplied = build_part("planner", supplied) if supplied else None
-
-    def __reduce__(self) -> tuple[type["Planner"], tuple[Network, MctsSettings, Options]]:
-        """The fused layers are closures over the weights, so a copy builds its own."""
-        return Planner, (self.network, self.mcts, self.options)
 
     @torch.inference_mode()
     @np.errstate(all="ignore")  # weights that diverge are reported where they are trained
@@ -74,15 +70,16 @@ class Planner:
             self.mcts if explore else self._for_evaluation(),
             self.network.spec.discrete,
         )
-        if self._supplied is not None:
-            model = SearchModel(self.network, self.latents, mcts, stacks, legal)
-            decision, overruled = model.checked(self._supplied(model, rng, explore))
-        else:
-            value, policy = self.latents.initial_inference(stacks, mcts.num_simulations + 1)
-            if discrete:
-                policy = sampling.masked(policy, legal)
-            searching = self._search_actions if discrete else self._search_samples
-            decision, overruled = searching(value, policy, mcts, rng, explore, logged)
+        with without_tf32(self.network.device):
+            if self._supplied is not None:
+                model = SearchModel(self.network, self.latents, mcts, stacks, legal)
+                decision, overruled = model.checked(self._supplied(model, rng, explore))
+            else:
+                value, policy = self.latents.initial_inference(stacks, mcts.num_simulations + 1)
+                if discrete:
+                    policy = sampling.masked(policy, legal)
+                searching = self._search_actions if discrete else self._search_samples
+                decision, overruled = searching(value, policy, mcts, rng, explore, logged)
         chosen, weights, value, candidates = decision
         assert candidates is not None
         action = chosen if discrete else candidates[np.arange(len(chosen)), chosen]
@@ -161,7 +158,8 @@ class Planner:
     @torch.inference_mode()
     def react(self, stacks: Observation, legal: Array | None) -> Array:
         """The policy's own best actions, without a search."""
-        _, policy = self.latents.initial_inference(stacks, 1)
+        with without_tf32(self.network.device):
+            _, policy = self.latents.initial_inference(stacks, 1)
         discrete = self.network.spec.discrete
         return sampling.favourite(sampling.masked(policy, legal) if discrete else policy, discrete)
 
@@ -178,7 +176,11 @@ class Planner:
             # An edge is expanded once, so its action can be drawn now.
             policy, roots = self.latents.policy(wave.parent), len(candidates)
             by_root = policy.reshape(roots, -1, policy.shape[1])
-            actions = self._sample(by_root, self.mcts.inner_spread * noise(by_root.shape[1]))
+            drawn = noise(by_root.shape[1])
+            if spread := self.mcts.inner_spread:
+                actions = self._sample(by_root, spread * drawn)
+            else:
+                actions = sampling.squash(sampling.mean(by_root))
             actions = actions.reshape(len(policy), -1)
             if at_root.any():  # under pUCT, each root goes its own way
                 actions[at_root] = candidates[wave.parent[at_root], wave.action[at_root]]
@@ -207,19 +209,23 @@ class Planner:
         return sampling.squash(drawn)
 
 
-def make_planner(config: Config, spec: Spec, device: str, half: bool = False) -> Planner:
-    """With a network of its own, whose weights are yet to be loaded."""
+def make_planner(
+    config: Config, spec: Spec, device: str, *, compiled: bool = False, half: bool = False
+) -> Planner:
+    """With a network of its own, whose weights are yet to be loaded.
+
+    As it comes, in eager float32, it acts as every copy of a stored agent does.
+    """
     network = Network(config, spec).to(device)
     tempered = config.train.policy_target == "tempered"
-    options = Options(
-        speed.fuses(config, spec), half, config.offline, config.parts.get("planner"), tempered
-    )
+    options = Options(compiled, half, config.offline, config.parts.get("planner"), tempered)
     return Planner(network, config.mcts, options)
 
 
 def training_planner(config: Config, spec: Spec, device: str) -> Planner:
-    """For collection and reanalysis. Evaluation keeps float32, to act alike on every machine."""
-    return make_planner(config, spec, device, config.train.precision == "bfloat16")
+    """For collection and reanalysis."""
+    half = config.train.precision == "bfloat16"
+    return make_planner(config, spec, device, compiled=config.train.compile, half=half)
 
 
 def _root_prior(logits: Array, mcts: MctsSettings, rng: np.random.Generator) -> Array:

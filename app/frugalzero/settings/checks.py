@@ -4,7 +4,6 @@ import re
 from collections.abc import Callable
 
 from frugalzero.errors import Refused
-from frugalzero.settings import hardware
 from frugalzero.settings.families import FAMILIES
 from frugalzero.settings.hardware import Gpus
 from frugalzero.settings.schema import MOST_BINS, Config
@@ -156,7 +155,3 @@ def _check_hardware(config: Config, gpus: Callable[[], Gpus]) -> None:
             f"device={config.device} needs {needed} GPU(s) here, one for each trainer rank, and "
             f"torch sees {gpus().total}. Use device=cpu or fewer ranks.",
         )
-    _require(
-        not config.train.compile or (gpus().compiler if on_gpu else hardware.has_compiler()),
-        "train.compile=true needs g++, which is not installed. Use train.compile=false.",
-    )

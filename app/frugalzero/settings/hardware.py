@@ -3,6 +3,7 @@
 import os
 import platform
 import shutil
+import subprocess
 import warnings
 from collections.abc import Callable, Iterator
 from functools import cache
@@ -26,7 +27,6 @@ class Gpus(NamedTuple):
     on_one_machine: int  # the most
     names: tuple[str, ...]
     bfloat16: bool
-    compiler: bool
 
 
 def require_unix() -> None:
@@ -81,7 +81,7 @@ def _from_slurm(name: str) -> list[int]:
 
 def own_gpus() -> Gpus:
     names, count = gpus(), len(gpus())
-    return Gpus(count, count, count, names, bool(names) and native_bfloat16("cuda"), has_compiler())
+    return Gpus(count, count, count, names, bool(names) and native_bfloat16("cuda"))
 
 
 @cache
@@ -113,8 +113,21 @@ def native_bfloat16(device: str) -> bool:
     return bool(gpus()) and torch.cuda.is_bf16_supported(including_emulation=False)
 
 
-def has_compiler() -> bool:
-    return shutil.which("g++") is not None
+def instruction_set() -> str:
+    """What decides whether machine code made here runs elsewhere."""
+    facts = _processor()
+    return f"{platform.machine()} {facts.get('flags') or facts.get('Features')}"
+
+
+def compiler() -> str | None:
+    """The version of the C++ compiler that torch would call, if that answers."""
+    program = os.environ.get("CXX") or ("g++" if _LINUX else "clang++")
+    try:
+        return subprocess.check_output(
+            [program, "--version"], text=True, stderr=subprocess.STDOUT, start_new_session=True
+        )
+    except (OSError, subprocess.CalledProcessError):
+        return None
 
 
 def versions() -> dict[str, str]:

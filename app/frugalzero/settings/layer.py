@@ -8,7 +8,7 @@ from typing import Any
 from yaml import MappingNode, Node, ScalarNode
 
 from frugalzero.errors import Refused
-from frugalzero.settings import authors, document
+from frugalzero.settings import authors, document, released
 from frugalzero.settings.document import Misread
 from frugalzero.settings.interpolating import Pending, interpolates
 from frugalzero.settings.schema import KEYS, KWARGS
@@ -70,6 +70,8 @@ def leaves(name: str, place: Node, node: Node) -> Iterator[tuple[str, Node, Node
 
 
 def _advice(name: str) -> str:
+    if name in released.REMOVED:
+        return f" {released.REMOVED[name]}"
     if name == "exp_config":
         return " To build on another file, name it under `defaults`."
     last = name.rpartition(".")[2]
@@ -84,8 +86,12 @@ def file_layer(path: Path, root: MappingNode, package: str, literal: bool) -> La
     layer = Layer(path, literal)
     places: dict[str, Node] = {}
     try:
-        for key, node in document.entries(root):
-            if key.value == "defaults":
+        # What was removed comes last, when the rest has shown whether a run recorded this file.
+        for key, node in sorted(
+            document.entries(root), key=lambda e: e[0].value in released.REMOVED
+        ):
+            stored = key.value in released.REMOVED and released.is_recorded(layer.values)
+            if key.value == "defaults" or stored:
                 continue
             for name, place, value in leaves(f"{package}." * bool(package) + key.value, key, node):
                 setting = authors.SUPPORT_KINDS.get(name, name)

@@ -14,12 +14,18 @@ BEFORE_THEY_WERE_KEYS = {
     "model.patches": False,
     "model.end_flag": False,
 }
+# Keys that runs recorded and that are gone, with what to tell someone who gives one.
+REMOVED = {"fused": "Remove it: train.compile now decides how the network is computed."}
 # Every run has recorded all of these, and nobody types them all.
 _ALWAYS_RECORDED = {
     name for name in KEYS if name.startswith(("priority.", "ddp.", "ray.", "watchdog.", "wandb."))
 }
 
 
+def is_recorded(file: dict[str, Any]) -> bool:
+    return file.keys() >= _ALWAYS_RECORDED
+
+
 def as_it_ran(file: dict[str, Any]) -> dict[str, Any]:
     """A run's `config.yaml` repeats that run, wherever it has been copied to."""
-    return BEFORE_THEY_WERE_KEYS | file if file.keys() >= _ALWAYS_RECORDED else file
+    return BEFORE_THEY_WERE_KEYS | file if is_recorded(file) else file

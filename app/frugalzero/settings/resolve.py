@@ -26,6 +26,7 @@ HARDWARE_KEYS = ("device", "threads", "train.precision", "train.compile")
 ENDLESS_EPISODE_CAP = 27_000  # Atari's, which is half an hour of play
 _PRODUCTS_FOR_A_GPU = 500_000_000  # below it, a core's update takes about as long as a GPU's search
 _UPDATES_FOR_AN_EVALUATED_STEP = 6  # keeps evaluation under a tenth of the time
+_UPDATES_THAT_REPAY_A_BUILD = 5000
 _FRAME_SKIPS = {"Gym": 1, "DMC": 2, "Atari": 4}
 
 
@@ -108,7 +109,9 @@ def resolve(
     _fill(values, {"train.value_target": "optimistic" if optimistic else "td"})
     _fill_search(values, spec, light)
     _fill_hardware(values, spec, gpus)
-    _fill(values, {"train.eval_interval": _eval_interval(assemble(Config, values), episode_limit)})
+    draft = assemble(Config, values)
+    _fill(values, {"train.eval_interval": _eval_interval(draft, episode_limit)})
+    _fill(values, {"train.compile": _repays_a_build(draft)})
     config = assemble(Config, values)
     check(config, spec, gpus)
     return config
@@ -135,6 +138,12 @@ def _eval_interval(config: Config, episode_limit: int | None) -> int:
         sparing = _UPDATES_FOR_AN_EVALUATED_STEP * episode_limit
         interval = max(interval, min(sparing, config.total_updates // 3))
     return max(100, interval)
+
+
+def _repays_a_build(config: Config) -> bool:
+    """A run that may stop at a score is taken to need a quarter of its updates."""
+    updates = config.total_updates // (1 if config.train.stop_score is None else 4)
+    return config.mode in ("train", "check") and updates >= _UPDATES_THAT_REPAY_A_BUILD
 
 
 def _fill_search(values: dict[str, Any], spec: Spec, light: bool) -> None:
@@ -183,7 +192,6 @@ def _fill_hardware(values: dict[str, Any], spec: Spec, gpus: Callable[[], Gpus])
             if large and not on_gpu
             else 1,
             "train.precision": "bfloat16" if halve else "float32",
-            "train.compile": on_gpu and gpus().compiler,
         },
     )
 

@@ -4,6 +4,7 @@ A `Config` is fully resolved. `auto` appears only in the flat mappings from whic
 """
 
 import dataclasses
+import functools
 import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -210,8 +211,8 @@ class TrainSettings:
     mixed_value_threshold: int = amount(20_000, "`mixed` is TD for so many newest transitions.")
     compile: bool = key(
         AUTO,
-        "Compile the update, and on a GPU capture it as one graph. "
-        "`auto`: see the page on performance.",
+        "Compile the update and the search, which needs a C++ compiler. "
+        "`auto`: from 5,000 updates on, or 20,000 with a `stop_score`.",
     )
     precision: Literal["float32", "bfloat16"] = key(
         AUTO, "Precision of training's updates and searches. `auto`: see the page on performance."
@@ -538,11 +539,6 @@ class Config:
     threads: int = count(
         AUTO, "Torch threads of each trainer rank. `auto`: by cores and network.", at_most=1024
     )
-    fused: bool = key(
-        True,
-        "Compute the network with NumPy and Numba in place of torch, where that can be done; "
-        "see the page on performance.",
-    )
 
     @property
     def gamma(self) -> float:
@@ -593,6 +589,7 @@ class Config:
         return f"{self.env.game}-{self.wandb.tag or self.tag}"
 
 
+@functools.cache
 def _share(ratio: float, whole: int) -> int:
     # Through the decimal text, because 0.29 * 100 is 28.999... in binary.
     return math.floor(Fraction(str(ratio)) * whole)
