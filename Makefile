@@ -6,7 +6,7 @@ CLUSTER_PACKAGES := slurmctld slurmd slurm-client munge iproute2
 INSTALL := $(BIN)/python -m pip install --disable-pip-version-check --constraint $(PINS)
 
 .PHONY: run test lint learn chaos test-install test-envs test-floors test-clusters \
-	bench bench-peers reproduce opengl
+	test-builds bench bench-peers reproduce opengl
 
 run: $(VENV)/.base
 	$(BIN)/python main.py exp_config=cartpole
@@ -25,6 +25,9 @@ learn: opengl
 
 chaos: $(VENV)/.full
 	$(BIN)/python -m pytest -m chaos
+
+test-builds: $(VENV)/.full
+	$(BIN)/python -m pytest -m builds -n 2
 
 test-install: $(VENV)/.full
 	$(BIN)/python -m pytest -m install

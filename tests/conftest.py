@@ -6,6 +6,8 @@ import torch
 from hypothesis import settings
 from launching import Launched, Network
 
+from frugalzero.settings import hardware
+
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 torch.set_num_threads(1)
@@ -13,8 +15,24 @@ os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # before any test imports onnxruntime
 
 
 def pytest_collection_modifyitems(items):
-    """The slowest file goes first, so that the rest can run beside it."""
-    items.sort(key=lambda item: item.path.name != "test_ray.py")
+    """The slowest files go first, so that the rest can run beside them."""
+    items.sort(key=lambda item: item.path.name not in ("test_ray.py", "test_builds.py"))
+
+
+@pytest.fixture
+def traced(monkeypatch):
+    """Traces stand in for their builds. They freeze the same, and take seconds for minutes."""
+    from frugalzero.compiler import builds
+
+    graphs = []
+
+    def unbuilt(graph, _):
+        graphs.append(graph)
+        return lambda inputs: graph.module(*inputs)
+
+    monkeypatch.setattr(builds, "built", unbuilt)
+    monkeypatch.setattr(hardware, "compiler", lambda: "any")
+    return graphs
 
 
 @pytest.fixture

@@ -2,6 +2,7 @@
 
 import json
 import os
+import signal
 import time
 from pathlib import Path
 
@@ -13,12 +14,14 @@ from frugalzero.envs.probe import probe
 from frugalzero.jobs import run_job
 from frugalzero.replay.records import Shipment, Targets
 from frugalzero.roles.setup import Setup
+from frugalzero.roles.storage import Storage
 from frugalzero.settings.loading import read_settings
 from frugalzero.settings.resolve import env_settings, resolve
 from frugalzero.spec import Part, Spec
 
 ROOT = Path(__file__).parents[1]
 TOYS = ROOT / "tests" / "toy_envs.py"
+PARTS = ROOT / "tests" / "toy_parts.py"
 DISCRETE = Spec((Part("vector", "vector", (2,)),), discrete=True, action_size=3)
 CONTINUOUS = Spec((Part("vector", "vector", (2,)),), discrete=False, action_size=2)
 PIXELS = Spec((Part("image0", "image", (3, 32, 32)),), discrete=True, action_size=3)
@@ -75,6 +78,18 @@ def train(folder, exp_config=None, **changes):
 
 def resume(folder, **changes):
     return frugalzero.train(overrides=arguments({"resume": folder} | changes))
+
+
+def stop_after(monkeypatch, turns, owner=Storage, method="finish"):
+    """Send this process SIGTERM from within the given call."""
+    real, calls = getattr(owner, method), iter(range(1, 10**9))
+
+    def counting(*arguments):
+        if next(calls) in turns:
+            os.kill(os.getpid(), signal.SIGTERM)
+        return real(*arguments)
+
+    monkeypatch.setattr(owner, method, counting)
 
 
 def rows(folder, having="updates"):

@@ -8,6 +8,7 @@ import torch
 from updates import FAMILIES, compiled, on_two_ranks, play, workload
 
 from frugalzero.learning.learner import Learner
+from frugalzero.model.precision import without_tf32
 from frugalzero.replay.synthetic import observations
 from frugalzero.runtime.comparison import compare
 from frugalzero.search.planner import make_planner
@@ -61,15 +62,14 @@ def test_the_plain_update_follows_the_cpus(family):
 
 @every_family
 def test_the_fast_path_passes_its_check(family):
+    """That compares the GPU's eager gradient with a CPU's too, layer by layer."""
     config, spec, _ = workload(family)
-    torch.compiler.reset()
     assert compare(replace(compiled(config, "bfloat16"), device="cuda"), spec) > 0
 
 
 @every_family
-def test_a_captured_update_never_waits_for_the_device(family):
+def test_a_compiled_update_never_waits_for_the_device(family):
     config, spec, batches = workload(family)
-    torch.compiler.reset()
     learner = Learner(compiled(config, "bfloat16"), spec, "cuda")
     for batch in batches[:4]:
         learner.update(batch)
@@ -78,7 +78,23 @@ def test_a_captured_update_never_waits_for_the_device(family):
         step = learner.update(batches[4])
     finally:
         torch.cuda.set_sync_debug_mode("default")
-    assert step.metrics.isfinite().all()
+    assert learner.gradient.active and step.metrics.isfinite().all()
+
+
+def test_a_learner_that_is_dropped_gives_its_memory_back():
+    config, spec, batches = workload("atari")
+    held = []
+    for _ in range(3):
+        play(compiled(config, "bfloat16"), spec, batches[:2], device="cuda")
+        held.append(torch.cuda.memory_allocated())
+    assert held[1] == held[2]
+
+
+def test_float32_convolutions_keep_their_bits():
+    images, kernel = torch.randn(8, 64, 16, 16), torch.randn(64, 64, 3, 3)
+    with without_tf32(torch.device("cuda")):
+        found = torch.conv2d(images.cuda(), kernel.cuda()).cpu()
+    torch.testing.assert_close(found, torch.conv2d(images, kernel), atol=1e-3, rtol=0)
 
 
 @every_family

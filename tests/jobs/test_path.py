@@ -3,20 +3,21 @@
 import re
 from dataclasses import replace
 
+import numpy as np
 import pytest
 import torch
-from support import DISCRETE, PIXELS, SMALL, TOYS, configure, same, set_up, train, weights
+from support import DISCRETE, PARTS, PIXELS, SMALL, TOYS, configure, same, set_up, train, weights
 from updates import workload
 
 from benchmarks.workloads import PONG
+from frugalzero.compiler import builds
 from frugalzero.errors import Refused, RunFailed
 from frugalzero.jobs import run_job, sizing
 from frugalzero.jobs.checking import expected_seconds
 from frugalzero.jobs.path import choose_path
-from frugalzero.learning import capture
 from frugalzero.model.network import Network
 from frugalzero.roles.setup import Setup
-from frugalzero.runtime.comparison import compare
+from frugalzero.runtime.comparison import TOLERATED, compare, differences
 from frugalzero.runtime.timing import Costs
 from frugalzero.runtime.trial import attempt
 from frugalzero.settings import hardware
@@ -40,31 +41,60 @@ def test_bfloat16_passes_the_check_and_an_encoder_that_it_breaks_does_not(monkey
         compare(config, spec)
 
 
-def test_a_graph_that_ignores_its_inputs_fails_the_check(monkeypatch):
-    def stale(_, work):
-        outputs = work()
-        return lambda: outputs
+def test_a_build_that_ignores_its_inputs_fails_the_check(monkeypatch, traced):
+    def stale(graph, _):
+        kept = []
+
+        def run(inputs):
+            kept.append(inputs[: -len(graph.reached)])
+            return graph.module(*kept[0], *graph.reached)
+
+        return run
 
     config, spec, _ = workload("compact", **{"train.compile": True})
-    with torch.compiler.set_stance("force_eager"):
+    compare(config, spec)
+    monkeypatch.setattr(builds, "built", stale)
+    with pytest.raises(RunFailed, match="differs"):
         compare(config, spec)
-        monkeypatch.setattr(capture.Recorder, "record", stale)
-        with pytest.raises(RunFailed, match="differs"):
-            compare(config, spec)
 
 
-def test_with_a_broken_compiler_the_run_says_so_and_equals_a_plain_one(
-    tmp_path, monkeypatch, capsys
-):
+def test_a_wrong_gradient_in_one_small_layer_is_found_beside_a_right_whole():
+    layers = {"layer: stem": np.full(4, 0.01), "layer: rest": np.ones(1000)}
+    wrong = layers | {"layer: stem": -layers["layer: stem"]}
+    found = differences(*(x | {"gradient": np.concatenate([*x.values()])} for x in (wrong, layers)))
+    tolerated = TOLERATED["float32"]
+    assert found["gradient"] < tolerated["gradient"] and found["layer: stem"] > tolerated["layer"]
+
+
+def test_the_check_runs_on_several_ranks():
+    config, spec, _ = workload("state", **{"train.precision": "bfloat16", "ddp.training_size": 2})
+    assert attempt("frugalzero.runtime.comparison:compare", config, spec) == 0
+    broken = replace(config, loss=replace(config.loss, factory=f"{PARTS}:BreaksOnRank1"))
+    with pytest.raises(RunFailed, match=r"on 2 ranks, .*"):
+        attempt("frugalzero.runtime.comparison:compare", broken, spec)
+
+
+def test_without_a_compiler_the_run_says_so_and_equals_a_plain_one(tmp_path, monkeypatch, capsys):
     monkeypatch.setenv("CXX", "/bin/false")
-    monkeypatch.setenv("TORCHINDUCTOR_CACHE_DIR", str(tmp_path / "cache"))
-    ended = train(tmp_path / "asked", train__compile=True, train__precision="bfloat16", **CATCH)
-    assert re.search(r"^The fast path failed its check \(.+\), so", capsys.readouterr().out, re.M)
+    ended = train(tmp_path / "asked", train__compile=True, **CATCH)
+    assert capsys.readouterr().out.count("there is no C++ compiler") == 1
     assert ended["path"] == "cpu, float32, eager, frames kept on the device"
     monkeypatch.setattr(sizing, "pool_rows", lambda *_, **__: 0)
-    plain = train(tmp_path / "plain", fused=False, **CATCH)
+    plain = train(tmp_path / "plain", **CATCH)
     assert plain["path"] == "cpu, float32, eager, frames streamed"
     assert same(weights(tmp_path / "asked"), weights(tmp_path / "plain"))
+
+
+@pytest.mark.parametrize(
+    ("given", "compiles"),
+    [
+        ({"train.training_steps": 4000}, False),
+        ({"train.training_steps": 6000}, True),
+        ({"train.training_steps": 6000, "train.stop_score": 1.0}, False),
+    ],
+)
+def test_only_a_run_that_repays_a_build_compiles(given, compiles):
+    assert resolve(given | {"device": "cpu"}, DISCRETE).train.compile == compiles
 
 
 @pytest.mark.parametrize(

@@ -4,16 +4,14 @@ import errno
 import json
 import os
 import shutil
-import signal
 
 import pytest
-from support import TOYS, resume, rows, same, saved, summary, train, weights
+from support import TOYS, resume, rows, same, saved, stop_after, summary, train, weights
 from wandb_files import read_wandb_runs
 
 from frugalzero.errors import Interrupted, Refused, RunFailed
 from frugalzero.outputs.lock import held
 from frugalzero.roles.evaluator import Evaluator
-from frugalzero.roles.storage import Storage
 
 RUNS = {
     "wrapping": {"data__buffer_size": 40, "env__n_stack": 2, "train__eval_interval": 8},
@@ -30,18 +28,6 @@ RUNS = {
         "train__eval_interval": 8,
     },
 }
-
-
-def stop_after(monkeypatch, turns, owner=Storage, method="finish"):
-    """Send this process SIGTERM from within the given call."""
-    real, calls = getattr(owner, method), iter(range(1, 10**9))
-
-    def counting(*arguments):
-        if next(calls) in turns:
-            os.kill(os.getpid(), signal.SIGTERM)
-        return real(*arguments)
-
-    monkeypatch.setattr(owner, method, counting)
 
 
 def timeless(folder):

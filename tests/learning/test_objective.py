@@ -83,12 +83,12 @@ def test_the_papers_total_loss_worked_out_by_hand():
     assert {name: found[name] for name in expected} == pytest.approx(expected, abs=2e-5)
 
 
-def loss_and_gradient(family, wrap=lambda objective: objective, batch=0, **changes):
+def loss_and_gradient(family, batch=0, **changes):
     config, spec, batches = workload(family, **SENSITIVE | changes)
     learner = Learner(config, spec, "cpu")
     settings = config.train, config.rl, config.augmentation
-    objective = wrap(Objective(learner.network, learner.target, *settings))
-    inputs = (map_arrays(learner.network.tensor, x) for x in (batches[batch], learner._noise(8)))
+    objective = Objective(learner.network, learner.target, *settings)
+    inputs = (map_arrays(torch.from_numpy, x) for x in (batches[batch], learner._noise(8)))
     loss = objective(*inputs)
     loss.total.backward()
     losses = torch.stack([*loss.metrics.values()][:6]).detach()
@@ -97,18 +97,6 @@ def loss_and_gradient(family, wrap=lambda objective: objective, batch=0, **chang
 
 def distance(found, expected):
     return ((found - expected).norm() / expected.norm()).item()
-
-
-@every_family
-def test_the_loss_is_one_graph(family):
-    def whole(objective):
-        torch.compiler.reset()
-        return torch.compile(objective, fullgraph=True, backend="eager")
-
-    expected = loss_and_gradient(family)
-    torch.testing.assert_close(
-        loss_and_gradient(family, whole, **{"train.compile": True}), expected
-    )
 
 
 @every_family

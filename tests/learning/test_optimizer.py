@@ -1,7 +1,9 @@
 import pytest
 import torch
 from support import configure
+from updates import metrics_of_an_update, workload
 
+from frugalzero.learning.learner import Learner
 from frugalzero.learning.optimizer import Optimizer, learning_rate
 
 BUDGET = {"train__training_steps": 1000, "optimizer__lr": 0.2, "optimizer__lr_warm_up": 0.01}
@@ -23,18 +25,27 @@ def test_cosine_ends_with_the_offline_steps():
 
 
 @pytest.mark.parametrize("kind", ["SGD", "Adam", "AdamW"])
-def test_steps_equal_those_of_torchs_optimizer_after_clipping_and_spare_weights_without_a_gradient(
-    kind,
-):
+def test_steps_equal_those_of_torchs_optimizer_and_spare_weights_without_a_gradient(kind):
     ours, theirs = (torch.linspace(-1, 1, 6, requires_grad=True) for _ in range(2))
-    frozen, unused = torch.ones(3), torch.ones(2, requires_grad=True)
-    optimizer = Optimizer([frozen, unused, ours], configure(optimizer__type=kind).optimizer, 5)
+    unused = torch.ones(2, requires_grad=True)
+    optimizer = Optimizer([unused, ours], configure(optimizer__type=kind).optimizer)
     extra = {"momentum": 0.9} if kind == "SGD" else {}
     reference = getattr(torch.optim, kind)([theirs], lr=0.1, weight_decay=0.01, **extra)
-    for size in (100, 0.1, 30):
-        ours.grad, theirs.grad = (size * (w.detach() + 0.3) for w in (ours, theirs))
-        optimizer.step(0.1)
-        torch.nn.utils.clip_grad_norm_([theirs], 5)
+    for size in (5, 0.1, 3):
+        gradient, theirs.grad = (size * (w.detach() + 0.3) for w in (ours, theirs))
+        gradient = torch.cat([torch.zeros(2), gradient])
+        optimizer.step(gradient * torch.nan, (False, True), torch.tensor(1.0), 0.1)
+        optimizer.step(gradient, (False, True), torch.tensor(0.0), 0.1)
         reference.step()
     torch.testing.assert_close(ours, theirs)
-    assert (frozen == 1).all() and (unused == 1).all()
+    assert (unused == 1).all()
+
+
+@pytest.mark.parametrize("limit", [0.01, 1e6])
+def test_a_gradient_is_shortened_only_past_the_limit(limit):
+    values = {"train.max_grad_norm": limit, "optimizer.type": "SGD", "optimizer.weight_decay": 0.0}
+    config, spec, batches = workload("compact", **values)
+    learner = Learner(config, spec, "cpu")
+    norm = metrics_of_an_update(learner, batches[0])["loss/gradient_norm"]
+    taken = torch.cat([each.flatten() for each in learner.optimizer.state["momentum"]])
+    assert norm > 0.01 and taken.norm().item() == pytest.approx(min(norm, limit), rel=1e-4)

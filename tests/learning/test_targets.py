@@ -2,7 +2,6 @@ import pytest
 import torch
 from support import DISCRETE, configure, counted
 
-from frugalzero.fused.objective import FusedObjective
 from frugalzero.learning import augment
 from frugalzero.learning.objective import Noise, Objective
 from frugalzero.learning.targets import pays_to_go_on, reward_targets, value_targets
@@ -76,9 +75,8 @@ def test_going_on_pays_where_nearly_every_step_does(rewards, expected):
     assert pays_to_go_on(replay.sample(200)) == expected
 
 
-@pytest.mark.parametrize("kind", [Objective, FusedObjective])
 @pytest.mark.parametrize(("step", "same_as"), [(1, "max"), (0, "td")])
-def test_optimism_needs_steps_that_pay_whatever_the_bonus(kind, step, same_as):
+def test_optimism_needs_steps_that_pay_whatever_the_bonus(step, same_as):
     def errors(value_target):
         config = configure(train__value_target=value_target)
         replay = Replay(config, DISCRETE)
@@ -88,7 +86,7 @@ def test_optimism_needs_steps_that_pay_whatever_the_bonus(kind, step, same_as):
         network = constant_network(config, 10)
         shape = (config.rl.unroll_steps + 1, 64)
         noise = Noise(torch.zeros(*shape, 3), torch.zeros(*shape, 0), torch.tensor(0.2))
-        return kind(network, network, config.train, config.rl)(batch, noise).errors
+        return Objective(network, network, config.train, config.rl)(batch, noise).errors
 
     found = {name: errors(name) for name in ("optimistic", "max", "td")}
     assert not torch.allclose(found["max"], found["td"])

@@ -14,7 +14,7 @@ from frugalzero.learning.targets import value_targets
 from frugalzero.model.network import Network
 from frugalzero.replay.buffer import Replay
 from frugalzero.replay.records import map_arrays
-from frugalzero.search.latents import FusedLatents, TorchLatents
+from frugalzero.search.latents import Latents
 from frugalzero.search.tree import Wave
 from frugalzero.settings.loading import read_settings
 from frugalzero.settings.resolve import resolve
@@ -38,9 +38,8 @@ def windows(config, terminated):
 
 
 @torch.inference_mode()
-@pytest.mark.parametrize("kind", [TorchLatents, FusedLatents])
-def test_a_search_counts_only_what_the_episode_lasts_for(kind):
-    latents = kind(constant(configure(), chance=0.25))
+def test_a_search_counts_only_what_the_episode_lasts_for():
+    latents = Latents(constant(configure(), chance=0.25))
     latents.initial_inference({"vector": np.ones((1, 1, 2), np.float32)}, 4)
     found = []
     for node, (parent, depth) in enumerate([(0, 1), (1, 2), (0, 1)], 1):

@@ -77,3 +77,10 @@ def test_likelihood_and_entropy_are_those_of_a_squashed_gaussian():
     expected = -squashed.log_prob(squashed.sample((100_000,))).sum(1).mean()
     found = gaussian.entropy(mean, std, torch.randn(100_000, 2)).mean()
     assert found.item() == pytest.approx(expected.item(), abs=0.03)
+
+
+def test_no_pool_pads_by_itself_since_cuda_then_gives_a_wrong_gradient():
+    spec = Spec((Part("image0", "image", (3, 96, 96)),), True, 3)
+    network = Network(configure(spec, agent_name="atari_agent"), spec)
+    pools = [each for each in network.modules() if isinstance(each, torch.nn.AvgPool2d)]
+    assert [pool.padding for pool in pools] == [0, 0]

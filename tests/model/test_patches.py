@@ -8,7 +8,6 @@ from frugalzero.learning.learner import Learner
 from frugalzero.model.network import Network
 from frugalzero.replay.synthetic import episode
 from frugalzero.roles.ledger import Ledger
-from frugalzero.settings.speed import fuses_updates
 from frugalzero.spec import Part, Spec
 
 IMAGE = Part("image0", "image", (1, 60, 90))
@@ -53,11 +52,6 @@ def test_every_corner_of_an_image_reaches_the_latent(shape):
     stacks[[1, 2, 3, 4], 0, -1, [0, 0, -1, -1], [0, -1, 0, -1]] = 255
     blank, *marked = Network(configure(spec), spec).represent({"image0": stacks})
     assert not any(torch.equal(latent, blank) for latent in marked)
-
-
-def test_images_are_fused_by_default_and_left_to_torch_when_augmented():
-    assert fuses_updates(configure(MIXED), MIXED)
-    assert not fuses_updates(configure(MIXED, augmentation=("shift",)), MIXED)
 
 
 def test_an_encoder_of_ones_own_gets_the_frames_as_before():

@@ -69,7 +69,7 @@ def test_without_an_inner_spread_the_search_follows_the_policys_mean(spread):
 
 
 def test_without_an_inner_spread_no_action_is_expanded_twice():
-    planner, latents = planner_for(CONTINUOUS, fused=False, mcts__inner_spread=0), []
+    planner, latents = planner_for(CONTINUOUS, mcts__inner_spread=0), []
     planner.network.dynamics.register_forward_hook(lambda _, __, out: latents.extend(out.tolist()))
     planner.plan(stacks(1), None, np.random.default_rng(0), explore=True)
     assert len(np.unique(np.round(latents, 4), axis=0)) == planner.mcts.num_simulations
@@ -78,7 +78,7 @@ def test_without_an_inner_spread_no_action_is_expanded_twice():
 @pytest.mark.parametrize("spec", [DISCRETE, CONTINUOUS], ids=["discrete", "continuous"])
 @pytest.mark.parametrize(("explore", "factor"), [(True, 1), (False, 3)])
 def test_only_evaluation_searches_more(spec, explore, factor):
-    planner, calls = planner_for(spec, fused=False, mcts__eval_factor=3), []
+    planner, calls = planner_for(spec, mcts__eval_factor=3), []
     planner.network.dynamics.register_forward_hook(lambda _, __, out: calls.append(len(out)))
     plan = planner.plan(stacks(1), None, np.random.default_rng(0), explore)
     mcts = planner.mcts

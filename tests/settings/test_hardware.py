@@ -56,10 +56,10 @@ def test_a_clusters_gpus_decide_and_not_this_machines():
     def on(gpus, **values):
         return resolve({"ray.address": "head:1"} | values, PIXELS, gpus=lambda: gpus)
 
-    config = on(Gpus(8, 2, 1, ("A",), bfloat16=True, compiler=False), **{"ddp.training_size": 2})
+    config = on(Gpus(8, 2, 1, ("A",), bfloat16=True), **{"ddp.training_size": 2})
     train = config.train
-    assert (config.device, train.precision, train.compile) == ("cuda:0", "bfloat16", False)
+    assert (config.device, train.precision) == ("cuda:0", "bfloat16")
     with pytest.raises(Refused, match="0 free of 8"):
-        on(Gpus(8, 0, 1, (), False, True))
+        on(Gpus(8, 0, 1, (), False))
     with pytest.raises(Refused, match=r"Use ddp\.training_size=2"):
-        on(Gpus(8, 2, 1, (), False, True), **{"ddp.world_size": 2})
+        on(Gpus(8, 2, 1, (), False), **{"ddp.world_size": 2})

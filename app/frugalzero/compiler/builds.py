@@ -8,6 +8,7 @@ import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
 import torch
 from filelock import FileLock
@@ -66,13 +67,13 @@ def _load(path: Path, device: torch.device) -> Callable[[list[Tensor]], list[Ten
 
 def _build(graph: Graph, path: Path) -> None:
     from torch._inductor import aot_compile, config
-    from torch._inductor.package import package_aoti
+    from torch._inductor.package.package import package_aoti
     from torch._inductor.utils import fresh_cache
 
     known = config.get_config_copy()  # older releases of torch lack a few
     options = {name: value for name, value in _OPTIONS.items() if name in known}
     with fresh_cache(), torch.no_grad(), warnings.catch_warnings(action="ignore"):
-        files = aot_compile(graph.module, tuple(graph.inputs), options=options)
+        files: Any = aot_compile(graph.module, tuple(graph.inputs), options=options)
         package_aoti(str(whole := path.with_suffix(".new.pt2")), files)
     whole.replace(path)
 

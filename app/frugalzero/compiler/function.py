@@ -72,7 +72,7 @@ class Compiled(Generic[Outputs]):
         try:
             self._together(_require_compiler)
             self._together(witness.require_nothing_frozen)
-            fast = self._together(lambda: self._build(arguments))
+            fast: Callable[..., Outputs] = self._together(lambda: self._build(arguments))
             self._together(lambda: self._compare(fast, arguments, tensors))
         except StaysEager as reason:
             self._stay_eager(reason)

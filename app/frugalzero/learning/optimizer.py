@@ -6,6 +6,7 @@ The weights become views of one vector, so that a step is one call of torch's fu
 import math
 from collections.abc import Sequence
 from itertools import compress
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -74,7 +75,7 @@ class Optimizer:
             pieces = [list(compress(each, reached)) for each in (*split, self._steps)]
         gradients, weights, *moments, steps = pieces
         settings = self.settings
-        shared = {
+        shared: dict[str, Any] = {
             "lr": rate,
             "weight_decay": settings.weight_decay,
             "found_inf": spoilt,
@@ -84,7 +85,7 @@ class Optimizer:
             torch._fused_sgd_(
                 weights,
                 gradients,
-                *moments,
+                moments[0],
                 momentum=settings.momentum,
                 dampening=0.0,
                 nesterov=False,
@@ -96,7 +97,8 @@ class Optimizer:
             adam(
                 weights,
                 gradients,
-                *moments,
+                moments[0],
+                moments[1],
                 [],
                 steps,
                 beta1=0.9,

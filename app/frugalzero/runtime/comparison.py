@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import torch
 from torch import distributed
+from torch.multiprocessing.spawn import ProcessRaisedException, spawn
 
 from frugalzero.errors import RunFailed
 from frugalzero.learning.learner import Learner
@@ -85,8 +86,8 @@ def _on_ranks(config: Config, spec: Spec) -> int:
     results = torch.multiprocessing.get_context("spawn").SimpleQueue()
     with tempfile.TemporaryDirectory() as folder:
         try:
-            torch.multiprocessing.spawn(_rank, (configs, spec, Path(folder), results), count)
-        except torch.multiprocessing.ProcessRaisedException as error:
+            spawn(_rank, (configs, spec, Path(folder), results), count)
+        except ProcessRaisedException as error:
             cause = str(error).strip().rpartition("\n")[2].partition(": ")[2]
             raise RunFailed(f"on {count} ranks, {cause}") from None
     return min(int(results.get()) for _ in configs)
@@ -99,8 +100,8 @@ def _rank(
     os.environ.update(GLOO_SOCKET_IFNAME="lo", NCCL_SOCKET_IFNAME="lo")
     with computing(config.threads, config.device):
         backend = "gloo" if config.device == "cpu" else "nccl"
-        store = distributed.FileStore(str(folder / "ranks"), len(configs))
-        distributed.init_process_group(backend, store=store, rank=rank, world_size=len(configs))
+        meeting = f"file://{folder / 'ranks'}"
+        distributed.init_process_group(backend, meeting, rank=rank, world_size=len(configs))
         results.put(_beside_plain(config, spec, rank))
         distributed.destroy_process_group()
 
