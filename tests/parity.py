@@ -16,7 +16,7 @@ def assert_updates_agree(family, **changes):
     changing = {"model.init_zero": False, "optimizer.lr_decay_steps": 4, "optimizer.lr": 2**-10}
     changing |= {"optimizer.lr_decay_rate": 0.25, "optimizer.type": "SGD", "rl.unroll_steps": 2}
     config, spec, batches = workload(family, **changing | changes)
-    batches[4].use_search[::2] = True
+    batches[4].use_search[::2] = config.train.value_target == "mixed"
     size = spec.vector_size
     scales = Statistics(9, np.ones(size), np.full(size, 4.0), 1, 9.0, 3.0)
 

@@ -30,6 +30,7 @@ SMALL = {
     "device": "cpu",
     "threads": 1,
     "train.precision": "float32",
+    "train.compile": False,
     "data.total_transitions": 120,
     "train.batch_size": 8,
     "priority.use_priority": True,

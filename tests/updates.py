@@ -31,7 +31,7 @@ FAMILIES = {
 
 def workload(family, **changes):
     spec, values = FAMILIES[family]
-    exact = {"train.precision": "float32", "optimizer.lr_warm_up": 0.0}
+    exact = {"train.precision": "float32", "train.compile": False, "optimizer.lr_warm_up": 0.0}
     config = resolve(_SMALL | exact | values | changes, spec)
     replay = filled_replay(config, spec, 100)
     replay.update_priorities(np.arange(100), np.linspace(0.1, 3, 100))

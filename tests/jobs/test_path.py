@@ -43,11 +43,11 @@ def test_bfloat16_passes_the_check_and_an_encoder_that_it_breaks_does_not(monkey
 
 def test_a_build_that_ignores_its_inputs_fails_the_check(monkeypatch, traced):
     def stale(graph, _):
-        kept = []
+        first = {}
 
         def run(inputs):
-            kept.append(inputs[: -len(graph.reached)])
-            return graph.module(*kept[0], *graph.reached)
+            kept = first.setdefault(len(inputs[0]), inputs[: -len(graph.reached)])
+            return graph.module(*kept, *graph.reached)
 
         return run
 

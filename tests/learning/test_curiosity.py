@@ -1,9 +1,11 @@
 import numpy as np
 import pytest
+import torch
 from support import DISCRETE, configure, counted
 
 from frugalzero.learning.curiosity import random_share, share_of_range, with_bonus
 from frugalzero.replay.buffer import Replay
+from frugalzero.replay.records import map_arrays
 
 
 def bonus_for(misses, terminated=False):
@@ -13,7 +15,8 @@ def bonus_for(misses, terminated=False):
     replay.add(counted([1] * 4, terminated=terminated))
     batch = replay.sample(200)
     consistency = np.float32(misses)[None, batch.ids] ** 2 - 1
-    curious = with_bonus(batch, consistency, 0.5, config.rl, shared=False)
+    given = (map_arrays(torch.from_numpy, each) for each in (batch, consistency))
+    curious = map_arrays(torch.Tensor.numpy, with_bonus(*given, 0.5, config.rl, shared=False))
     bonus = (curious.reward - batch.reward)[:, 0]
     assert (curious.td_return - batch.td_return)[:, 0] == pytest.approx(3 * bonus, abs=1e-5)
     return bonus, batch.ids

@@ -156,11 +156,12 @@ def test_training_searches_keep_bfloat16_latents_and_find_nearly_the_same_values
         planner.plan(roots, None, np.random.default_rng(0), explore=True).targets.value
         for planner in planners
     )
-    assert [each.latents.latents.dtype for each in planners] == [torch.bfloat16, torch.float32]
+    assert [each.latents._nodes["latent"].dtype for each in planners] == [torch.bfloat16, torch.float32]
     assert 0 < np.median(np.abs(half - full)) < 0.02 * np.abs(full).mean()
 
 
 @pytest.mark.parametrize("spec", [DISCRETE, CONTINUOUS], ids=["discrete", "continuous"])
+@torch.inference_mode()
 def test_offline_only_the_logged_action_gains_and_by_as_much_as_the_search_likes_it(spec):
     planner, batch, rng = planner_for(spec), stacks(200), np.random.default_rng(0)
     if spec.discrete:

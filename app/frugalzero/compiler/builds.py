@@ -16,6 +16,7 @@ from torch import Tensor
 
 from frugalzero.caches import cache_folder
 from frugalzero.compiler.graph import Graph
+from frugalzero.compiler.python_state import StaysEager
 from frugalzero.notices import notices
 from frugalzero.settings import hardware
 
@@ -70,11 +71,14 @@ def _build(graph: Graph, path: Path) -> None:
     from torch._inductor.package.package import package_aoti
     from torch._inductor.utils import fresh_cache
 
+    shapes = str([each.shape for each in graph.inputs])
     known = config.get_config_copy()  # older releases of torch lack a few
     options = {name: value for name, value in _OPTIONS.items() if name in known}
     with fresh_cache(), torch.no_grad(), warnings.catch_warnings(action="ignore"):
         files: Any = aot_compile(graph.module, tuple(graph.inputs), options=options)
         package_aoti(str(whole := path.with_suffix(".new.pt2")), files)
+    if shapes != str([each.shape for each in graph.inputs]):
+        raise StaysEager("the compiler fixed the number of rows")
     whole.replace(path)
 
 

@@ -16,8 +16,10 @@ from frugalzero.settings import hardware
 Outputs = TypeVar("Outputs", bound=tuple[Any, ...])
 _PIECE = 1024  # numbers that are compared together, so that a small layer counts too
 # Of a piece's length. It is there for gross faults: rounding can flip a choice or a ReLU.
-_TOLERATED = {False: 0.1, True: 1.0}  # by whether it computes in bfloat16
+_TOLERATED = 0.1
+_TOLERATED_IN_HALF = 1.0  # of the whole, since rounding alone moves a small layer's by as much
 _NEGLIGIBLE = 1e-4  # of the longest piece of that output
+_NO_COMPILER = "there is no C++ compiler (install g++, or name one in CXX)"
 _OUTPUT = object()
 
 
@@ -69,6 +71,7 @@ class Compiled(Generic[Outputs]):
         undo = _way_back(tensors)
         with witness.watching():
             outputs = self._function(*arguments)
+        redo = _way_back(tensors)  # a trace really adds to a tensor of one number
         try:
             self._together(_require_compiler)
             self._together(witness.require_nothing_frozen)
@@ -76,6 +79,7 @@ class Compiled(Generic[Outputs]):
             self._together(lambda: self._compare(fast, arguments, tensors))
         except StaysEager as reason:
             self._stay_eager(reason)
+            redo()
             return outputs
         # Even this call is the build's, so that a resumed run rounds as an unbroken one does.
         undo()
@@ -102,7 +106,8 @@ class Compiled(Generic[Outputs]):
 
     def _stay_eager(self, reason: StaysEager) -> None:
         self._fast, self._guarded = None, []
-        notices.warning(f"{self._label.capitalize()} runs eagerly, which is slower: {reason}.")
+        label = "The agent" if str(reason) == _NO_COMPILER else self._label.capitalize()
+        notices.warning(f"{label} runs eagerly, which is slower: {reason}.")
 
     def _build(self, arguments: tuple[Any, ...]) -> Callable[..., Outputs]:
         # Imported only when used: they take seconds.
@@ -137,14 +142,16 @@ class Compiled(Generic[Outputs]):
             with _every_layer_awake(tensors):
                 results.append(function(*arguments))
         for name, due, found in zip(results[0]._fields, *results, strict=True):
-            if isinstance(due, Tensor) and _differs(found, due, _TOLERATED[self._half]):
+            if isinstance(due, Tensor) and _differs(found, due, self._half):
                 raise StaysEager(f"the compiled code gives other numbers ({name})")
 
 
-def _differs(found: Tensor, due: Tensor, tolerated: float) -> bool:
+def _differs(found: Tensor, due: Tensor, half: bool) -> bool:
+    piece, tolerated = (due.numel(), _TOLERATED_IN_HALF) if half else (_PIECE, _TOLERATED)
+
     def lengths(tensor: Tensor) -> Tensor:
-        padded = nn.functional.pad(tensor.flatten(), (0, -tensor.numel() % _PIECE))
-        return padded.view(-1, _PIECE).square().sum(1).sqrt()
+        padded = nn.functional.pad(tensor.flatten(), (0, -tensor.numel() % piece))
+        return padded.view(-1, piece).square().sum(1).sqrt()
 
     found, due = (each.double().nan_to_num(0, 0, 0) for each in (found, due))
     allowed = tolerated * lengths(due) + _NEGLIGIBLE * lengths(due).max()
@@ -153,7 +160,7 @@ def _differs(found: Tensor, due: Tensor, tolerated: float) -> bool:
 
 def _require_compiler() -> None:
     if not hardware.compiler():
-        raise StaysEager("there is no C++ compiler (install g++, or name one in CXX)")
+        raise StaysEager(_NO_COMPILER)
 
 
 def _way_back(tensors: Sequence[Tensor]) -> Callable[[], None]:

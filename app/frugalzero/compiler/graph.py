@@ -1,10 +1,12 @@
 """A function's operations as a graph, in which every tensor that it reaches is an input."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, fx
+from torch._dispatch.python import enable_python_dispatcher
 from torch._subclasses import fake_tensor
 from torch.fx.experimental import symbolic_shapes as shapes
 from torch.fx.experimental.proxy_tensor import make_fx
@@ -47,7 +49,7 @@ def trace(function: Callable[..., Any], arguments: Sequence[Any], any_rows: bool
 
     stand_ins = [_stand_in(mode, leaf, any_rows) for leaf in leaves]
     try:
-        with mode:
+        with mode, _rows_left_free() if any_rows else nullcontext():
             module = make_fx(flat, _REWRITES)(*stand_ins)
     except _READS_VALUES:
         raise StaysEager("its course or its shapes depend on the numbers in a tensor") from None
@@ -56,6 +58,18 @@ def trace(function: Callable[..., Any], arguments: Sequence[Any], any_rows: bool
     module.graph.eliminate_dead_code()
     reached = _make_inputs_of_attributes(module, mode)
     return Graph(fx.GraphModule(torch.nn.Module(), module.graph), reached, given[0])
+
+
+@contextmanager
+def _rows_left_free() -> Iterator[None]:
+    """Torch's C++ would ask how many there are: to choose a convolution, and in recurrent cells."""
+    backends: Any = torch.backends
+    before, backends.mkldnn.enabled = backends.mkldnn.enabled, False
+    try:
+        with enable_python_dispatcher(), backends.nnpack.flags(enabled=False):
+            yield
+    finally:
+        backends.mkldnn.enabled = before
 
 
 def _stand_in(mode: fake_tensor.FakeTensorMode, tensor: Tensor, any_rows: bool) -> Tensor:

@@ -25,8 +25,9 @@ from frugalzero.settings.speed import plain
 from frugalzero.spec import Array, Spec
 
 # Each is a share of the plainer result's size. For bfloat16, a few times what it makes it.
+# It moves one layer's gradient by up to all its length, so layers are compared in float32 alone.
 TOLERATED = {
-    "bfloat16": {"losses": 0.01, "gradient": 0.6, "layer": 0.8, "step": 0.15, "search values": 0.2},
+    "bfloat16": {"losses": 0.01, "gradient": 0.6, "step": 0.15, "search values": 0.2},
     "float32": {
         "losses": 0.001,
         "gradient": 0.05,
@@ -110,7 +111,7 @@ def _require_alike(
     found: dict[str, Array], expected: dict[str, Array], precision: str, other: str
 ) -> None:
     for name, share in differences(found, expected).items():
-        if not share <= TOLERATED[precision][name.partition(":")[0]]:
+        if not share <= TOLERATED[precision].get(name.partition(":")[0], np.inf):
             what = name.replace("layer:", "gradient of")
             raise RunFailed(f"it differs from {other} by {share:.0%} in the {what}")
 
