@@ -4,7 +4,18 @@ import argparse
 import json
 from pathlib import Path
 
-from benchmarks import dataset, device, replay, runs, scale, search, solve, transport, update
+from benchmarks import (
+    dataset,
+    device,
+    release,
+    replay,
+    runs,
+    scale,
+    search,
+    solve,
+    transport,
+    update,
+)
 from frugalzero.runtime.compute import computing
 from frugalzero.settings import hardware
 
@@ -12,6 +23,9 @@ GROUPS = {
     "mctx": search.beside_mctx,
     "search": search.beside_the_model,
     "update": update.beside_eager,
+    "release": release.beside_the_release,
+    "parts": update.with_parts,
+    "build": update.cold_build,
     "ranks": update.by_rank,
     "paper_pixels": update.paper_pixels,
     "device": device.counts,

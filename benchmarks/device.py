@@ -57,7 +57,7 @@ class Counter(TorchDispatchMode):
 def counts() -> Iterator[Figure]:
     """With a full replay whose frames the pool has, and one new transition for each update."""
     config = resolve({"agent_name": "atari_agent", "device": "cpu"}, PONG)
-    config = replace(config, train=replace(config.train, compile=True, precision="float32"))
+    config = replace(config, train=replace(config.train, compile=False, precision="float32"))
     replay, size = filled_replay(config, PONG, TRANSITIONS), config.train.batch_size
     pool = FramePool("trainer", PONG, 2 * TRANSITIONS, "meta")
     for _ in range(TRANSITIONS // 1000):
@@ -69,7 +69,7 @@ def counts() -> Iterator[Figure]:
     rng = np.random.default_rng(0)
 
     def update(reader: Any) -> Counter:
-        with torch.compiler.set_stance("force_eager"), Counter() as counter:
+        with Counter() as counter:
             for _ in range(UPDATES):
                 replay.add(episode(config, PONG, 1, rng))
                 batch = replay.sample(size, 0, reader)
@@ -79,7 +79,7 @@ def counts() -> Iterator[Figure]:
     streamed, pooled = update(None), update(pool.reader)
     detail = f"streamed: {streamed.bytes / UPDATES / 1e6:.0f}"
     yield Figure("update_mb_to_device", pooled.bytes / UPDATES / 1e6, "<= 1", detail)
-    detail = f"among {pooled.operations // UPDATES:,} operations before compiling and capturing"
+    detail = f"among {pooled.operations // UPDATES:,} operations before compiling"
     yield Figure("update_host_syncs", pooled.waits / UPDATES, "0", detail)
     yield _sampling(replay, size, pool)
 

@@ -25,7 +25,7 @@ BRIEF = [
     "eval.max_episode_steps=5",
     "train.eval_interval=1000000",
 ]
-DMC = ["exp_config=dmc_state_cpu", "train.start_transitions=1000", *BRIEF]
+DMC = ["exp_config=dmc_state_cpu", "train.start_transitions=1000", "train.compile=true", *BRIEF]
 SINGLE = "ray.single_process=true"
 REPEATS = 3
 

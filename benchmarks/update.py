@@ -1,23 +1,30 @@
 """Updates a second, beside plain eager float32 and beside the core's best matrix product."""
 
+import os
+import tempfile
 from collections.abc import Callable, Iterator
 from functools import partial
-from timeit import repeat
+from pathlib import Path
+from timeit import repeat, timeit
 from typing import Any
+from unittest import mock
 
+import numpy as np
 import torch
 from torch.utils.flop_counter import FlopCounterMode
 
 from benchmarks.timing import Figure, rates
 from benchmarks.workloads import CARTPOLE, PONG, SMALL_PONG, WALKER, WALKER_PIXELS, preset
-from frugalzero.learning.capture import WARM_UP
 from frugalzero.learning.learner import Learner
 from frugalzero.replay.pool import FramePool
-from frugalzero.replay.synthetic import filled_replay
+from frugalzero.replay.records import Batch
+from frugalzero.replay.synthetic import filled_replay, observations
+from frugalzero.roles.setup import pooled_spec
+from frugalzero.search.planner import training_planner
 from frugalzero.settings.resolve import resolve
 from frugalzero.spec import Spec
 
-EAGER = {"fused": False, "train.compile": False, "train.precision": "float32"}
+EAGER = {"train.compile": False, "train.precision": "float32"}
 PRESETS = {
     "dmc_state": WALKER,
     "atari_cpu": SMALL_PONG,
@@ -25,22 +32,24 @@ PRESETS = {
     "cartpole": CARTPOLE,
 }
 TARGETED = ("dmc_state", "atari_cpu")
+EXAMPLES = Path(__file__).parents[1] / "examples" / "parts"
+PARTS = {"encoder": "encoder.py:Fourier", "loss": "loss.py:InverseModel"}
 
 
 def updating(values: dict[str, Any], spec: Spec) -> Callable[[], object]:
     config = resolve(values | {"data.buffer_size": 1000}, spec)
     replay, learner = filled_replay(config, spec), Learner(config, spec, config.device)
-    if config.device == "cpu":
-        return partial(learner.update, replay.sample(config.train.batch_size))
-    pool = FramePool("trainer", spec, 2000, config.device)
+    rows = 2000 * (config.device != "cpu" or spec.has("image"))
+    pool = FramePool("trainer", pooled_spec(config, spec), rows, config.device)
 
-    def update() -> object:
+    def sampled() -> Batch:
         batch = replay.sample(config.train.batch_size, 0, pool.reader)
-        return learner.update(batch._replace(frames=pool.gather(batch.frames)))
+        return batch._replace(frames=pool.gather(batch.frames))
 
-    for _ in range(WARM_UP + 1):
-        update()
-    return update
+    learner.update(batch := sampled())  # which compiles
+    if config.device == "cpu":
+        return partial(learner.update, batch)
+    return lambda: learner.update(sampled())
 
 
 def _products() -> list[Callable[[], object]]:
@@ -74,17 +83,42 @@ def beside_eager() -> Iterator[Figure]:
     yield Figure("update_vs_eager", lowest, ">= 2", f"the lower of {' and '.join(TARGETED)}")
 
 
+def with_parts() -> Iterator[Figure]:
+    """The time of a `dmc_state_cpu` update with each example, over the built-in agent's."""
+    values = preset("dmc_state_cpu") | {"device": "cpu"}
+    parts = ({f"{kind}.factory": str(EXAMPLES / name)} for kind, name in PARTS.items())
+    built_in, *others = rates(*(updating(values | part, WALKER) for part in ({}, *parts)))
+    for kind, rate in zip(PARTS, others, strict=True):
+        yield Figure(f"update_cost_with_own_{kind}", built_in / rate, "<= 1.2")
+
+
+def cold_build() -> Iterator[Figure]:
+    """Of `dmc_state_cpu`'s update and search, with an empty cache and then with a full one."""
+    values = preset("dmc_state_cpu") | {"device": "cpu"}
+    config, rng = resolve(values, WALKER), np.random.default_rng(0)
+    stacks = observations(WALKER, (4, config.env.n_stack), rng)
+    works = (
+        lambda: updating(values, WALKER),
+        lambda: training_planner(config, WALKER, "cpu").plan(stacks, None, rng, explore=True),
+    )
+    with tempfile.TemporaryDirectory() as cache, mock.patch.dict(os.environ, XDG_CACHE_HOME=cache):
+        for name, target in (("cold", "<= 60"), ("warm", "")):
+            update, search = (timeit(work, number=1) for work in works)
+            detail = f"update {update:.0f}, search {search:.0f}"
+            yield Figure(f"seconds_to_build_{name}", update + search, target, detail)
+
+
 def by_rank() -> Iterator[Figure]:
-    """What one of several ranks computes, without the exchange of gradients."""
+    """What one of several ranks computes, eagerly, without the exchange of gradients."""
     sizes = (256, 64, 8)
-    values = preset("dmc_state") | {"device": "cpu"}
+    values = preset("dmc_state") | {"device": "cpu", "train.compile": False}
     updates = (updating(values | {"train.batch_size": size}, WALKER) for size in sizes)
     for size, rate in zip(sizes, rates(*updates, repeats=3), strict=True):
         yield Figure(f"dmc_state_update_ms_batch_{size}", 1000 / rate)
 
 
 def paper_pixels() -> Iterator[Figure]:
-    """The faster of two updates, since each takes many seconds."""
+    """The faster of two eager updates, since each takes many seconds."""
     for name, spec in (("atari", PONG), ("dmc_image", WALKER_PIXELS)):
-        update = updating(preset(name) | {"device": "cpu"}, spec)
+        update = updating(preset(name) | {"device": "cpu", "train.compile": False}, spec)
         yield Figure(f"seconds_an_update_{name}", min(repeat(update, number=1, repeat=2)))

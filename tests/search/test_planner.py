@@ -156,7 +156,11 @@ def test_training_searches_keep_bfloat16_latents_and_find_nearly_the_same_values
         planner.plan(roots, None, np.random.default_rng(0), explore=True).targets.value
         for planner in planners
     )
-    assert [each.latents._nodes["latent"].dtype for each in planners] == [torch.bfloat16, torch.float32]
+    kept = [each.latents._nodes["latent"].dtype for each in planners]
+    assert kept == [
+        torch.bfloat16,
+        torch.float32,
+    ]
     assert 0 < np.median(np.abs(half - full)) < 0.02 * np.abs(full).mean()
 
 

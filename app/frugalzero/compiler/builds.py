@@ -6,9 +6,10 @@ import threading
 import time
 import warnings
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 
 import torch
 from filelock import FileLock
@@ -74,12 +75,25 @@ def _build(graph: Graph, path: Path) -> None:
     shapes = str([each.shape for each in graph.inputs])
     known = config.get_config_copy()  # older releases of torch lack a few
     options = {name: value for name, value in _OPTIONS.items() if name in known}
-    with fresh_cache(), torch.no_grad(), warnings.catch_warnings(action="ignore"):
+    with fresh_cache(), torch.no_grad(), warnings.catch_warnings(action="ignore"), _onednn():
         files: Any = aot_compile(graph.module, tuple(graph.inputs), options=options)
         package_aoti(str(whole := path.with_suffix(".new.pt2")), files)
     if shapes != str([each.shape for each in graph.inputs]):
         raise StaysEager("the compiler fixed the number of rows")
     whole.replace(path)
+
+
+def _onednn() -> AbstractContextManager[object]:
+    """Inductor would call oneDNN's product only with constant weights."""
+    from torch._inductor import ir, lowering, mkldnn_ir
+
+    def lowered(*arguments: Any) -> Any:
+        kernel: Any = mkldnn_ir.LinearUnary
+        return ir.TensorBox.create(kernel.create(*arguments))
+
+    if not hardware.is_amd_with_avx512():
+        return nullcontext()
+    return patch.dict(lowering.lowerings, {torch.ops.mkldnn._linear_pointwise.default: lowered})
 
 
 @contextmanager

@@ -13,9 +13,11 @@ from torch.fx.experimental.proxy_tensor import make_fx
 
 from frugalzero.compiler.python_state import StaysEager
 from frugalzero.replay.records import arrays_of, map_arrays
+from frugalzero.settings import hardware
 
 _TYPICAL_ROWS = 61  # the compiler plans for it, so it must not follow the data
 _LANES = 8
+_PRODUCTS_FOR_ONEDNN = 2_400_000
 _READS_VALUES = (
     fake_tensor.DataDependentOutputException,
     fake_tensor.DynamicOutputShapeException,
@@ -98,6 +100,17 @@ def _addmm(bias: Tensor, left: Tensor, right: Tensor, beta: float = 1, alpha: fl
     return left.mm(right) + bias
 
 
+def _mm(left: Tensor, right: Tensor) -> Any:
+    """On AMD's processors MKL leaves AVX-512 idle. oneDNN uses it, but takes longer to start."""
+    products = left.shape[0] * right.numel()
+    if not (left.is_cpu and left.dtype == torch.float32 and isinstance(products, int)):
+        return NotImplemented
+    least = _PRODUCTS_FOR_ONEDNN * (1 if left.is_contiguous() else 2)  # which it would copy
+    if products < least or not (hardware.is_amd_with_avx512() and torch.backends.mkldnn.enabled):
+        return NotImplemented
+    return torch.ops.mkldnn._linear_pointwise(left, right.T, None, "none", [], "")
+
+
 def _hardswish(x: Tensor) -> Tensor:
     """Without torch's division, which takes most of its time."""
     return x * (x * (1 / 6) + 0.5).clamp(0, 1)
@@ -105,6 +118,7 @@ def _hardswish(x: Tensor) -> Tensor:
 
 _REWRITES: dict[Any, Callable[..., Any]] = {
     torch.ops.aten.addmm.default: _addmm,
+    torch.ops.aten.mm.default: _mm,
     torch.ops.aten.hardswish.default: _hardswish,
 }
 

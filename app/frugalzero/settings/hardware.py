@@ -113,6 +113,11 @@ def native_bfloat16(device: str) -> bool:
     return bool(gpus()) and torch.cuda.is_bf16_supported(including_emulation=False)
 
 
+def is_amd_with_avx512() -> bool:
+    facts = _processor()
+    return facts.get("vendor_id") == "AuthenticAMD" and "avx512f" in facts["flags"].split()
+
+
 def instruction_set() -> str:
     """What decides whether machine code made here runs elsewhere."""
     facts = _processor()
