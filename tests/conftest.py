@@ -1,4 +1,5 @@
 import os
+import tempfile
 from contextlib import ExitStack, closing
 
 import pytest
@@ -12,6 +13,9 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 torch.set_num_threads(1)
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # before any test imports onnxruntime
+# What the tests name as code must not become trusted for whoever runs them.
+_state = tempfile.TemporaryDirectory(prefix="frugalzero-state-")
+os.environ["XDG_STATE_HOME"] = _state.name
 
 
 def pytest_collection_modifyitems(items):

@@ -1,7 +1,14 @@
 """What people and their tools do to a run folder. None of it may cost the run anything."""
 
+import json
 import shutil
+import tempfile
 from contextlib import suppress
+from pathlib import Path
+
+from support import evaluate
+
+from frugalzero.datasets.run_source import RunSource
 
 
 def leave_things(folder, rng):
@@ -29,6 +36,34 @@ def delete_old_frames(folder, _):
         min((folder / "checkpoints/frames").glob("*.safetensors")).unlink()
 
 
+def damage_old_frames(folder, rng):
+    files = sorted((folder / "checkpoints/frames").glob("*.safetensors"))
+    with suppress(FileNotFoundError), rng.choice(files).open("r+b") as file:
+        file.seek(rng.randrange(1 + file.seek(0, 2)))
+        file.write(b"damage")
+
+
+def read_as_a_dataset(folder, _):
+    with tempfile.TemporaryDirectory() as scratch:
+        replay = RunSource(folder, Path(scratch)).replay
+    assert replay.count - replay.oldest == min(replay.count, replay.capacity)
+    assert not list(folder.glob("checkpoints/*.damaged"))
+
+
+def evaluate_its_agents(folder, _):
+    for file in folder.glob("*.safetensors"):
+        evaluate(file)
+    for results in folder.glob("eval*/eval.json"):
+        agent = Path(json.loads(results.read_text())["model_path"]).stem
+        assert results.parent.name in ("eval", f"eval-{agent}")
+
+
+def leave_a_dataset(folder, _):
+    (folder / "dataset-v0").mkdir(exist_ok=True)
+    (folder / "dataset-v0/notes.txt").write_text("mine")
+    return [Path("dataset-v0/notes.txt")]
+
+
 def delete_agents(folder, _):
     for file in folder.glob("*.safetensors"):
         file.unlink()
@@ -51,6 +86,10 @@ MISHAPS = (
     shorten_metrics,
     save_metrics_in_an_editor,
     delete_old_frames,
+    damage_old_frames,
+    read_as_a_dataset,
+    evaluate_its_agents,
+    leave_a_dataset,
     delete_agents,
     delete_logs,
     delete_settings,

@@ -310,3 +310,14 @@ class Unrepeatable(gymnasium.Env):
 
     def step(self, action):
         return self.noise.random(2, np.float32), float(action), False, False, {}
+
+
+def respaced(bound=1.0, names=("a", "b"), whole=False):
+    """`reach`, with other bounds on its actions, and with its observation twice in a Dict."""
+    env = reach()
+    (size,), kind = env.action_space.shape, np.int64 if whole else np.float32
+    env = gymnasium.wrappers.TransformAction(
+        env, lambda action: action / bound, spaces.Box(-bound, bound, (size,), kind)
+    )
+    space = spaces.Dict([(name, env.observation_space) for name in names])
+    return gymnasium.wrappers.TransformObservation(env, lambda x: dict.fromkeys(names, x), space)

@@ -53,6 +53,7 @@ def load_agent(
     """The agent in a `.safetensors` file, or in a run folder.
 
     One with its own encoder, network or planner needs `trust_code`, since those files are run.
+    So does `make_env`, where the environment is code that you have not named before.
     """
     from frugalzero.agent import Agent
 

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from gymnasium import Env
 
+from frugalzero import trust
 from frugalzero.envs.codec import Codec
 from frugalzero.envs.making import make_env
 from frugalzero.envs.rows import lengths, row_of
@@ -16,10 +17,8 @@ from frugalzero.outputs import agent_file
 from frugalzero.roles.episode import FrameStack, batched, evaluation_noise
 from frugalzero.search.planner import make_planner
 from frugalzero.settings.resolve import with_defaults
-from frugalzero.settings.schema import Config, assemble
+from frugalzero.settings.schema import Config, assemble, flatten
 from frugalzero.spec import Array
-
-_ACTING_PARTS = ("encoder", "network", "planner")
 
 
 class Agent:
@@ -30,12 +29,13 @@ class Agent:
     ) -> None:
         stored = agent_file.read(path)
         self.config = assemble(Config, with_defaults(stored.settings))
-        needed = [each.factory for name, each in self.config.parts.items() if name in _ACTING_PARTS]
+        needed = [each.factory for name, each in self.config.parts.items() if name in trust.ACTING]
         if needed and not trust_code:
             raise Refused(
                 f"{stored.path} acts through {' and '.join(map(str, needed))}. Loading it runs "
                 "that code: if you trust it, pass trust_code=True."
             )
+        self._path, self._trusted = stored.path, trust_code
         self._codec = Codec.from_json(stored.spaces)
         self._planner = make_planner(self.config, self._codec.spec, device)
         self._planner.network.load_weights(stored.weights)
@@ -106,6 +106,8 @@ class Agent:
 
     def make_env(self, render: bool = False) -> Env[Any, Any]:
         """The environment as evaluation plays it, with its preprocessing."""
+        trust.recognise_own_run(self._path.parent)
+        trust.require(flatten(self.config), ["env"], self._path, self._trusted)
         return make_env(self.config.env, training=False, render=render)
 
     def _act(self, stacks: list[FrameStack], search: bool) -> list[Any]:

@@ -1,4 +1,4 @@
-"""Where compiled code is kept."""
+"""The user's own folders: for compiled code, and for what is remembered between runs."""
 
 import os
 import stat
@@ -8,11 +8,17 @@ from pathlib import Path
 
 
 def cache_folder(name: str) -> Path:
-    """In the user's cache or, without a HOME to write to, among the temporary files."""
+    return _own_folder("XDG_CACHE_HOME", ".cache", name)
+
+
+def state_folder(name: str) -> Path:
+    return _own_folder("XDG_STATE_HOME", ".local/state", name)
+
+
+def _own_folder(variable: str, usual: str, name: str) -> Path:
+    """Without a HOME to write to, it is among the temporary files."""
     with suppress(OSError, RuntimeError):
-        folder = Path(
-            os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "frugalzero", name
-        )
+        folder = Path(os.environ.get(variable) or Path.home() / usual, "frugalzero", name)
         folder.mkdir(parents=True, exist_ok=True)
         if os.access(folder, os.W_OK):
             return folder

@@ -1,5 +1,6 @@
 """A sweep under Hydra's submitit launchers, whose jobs may be pre-empted and started again."""
 
+import os
 import signal
 import sys
 from collections.abc import Iterator
@@ -53,6 +54,7 @@ def shared_folder(parent: Path) -> Iterator[Path]:
 @contextmanager
 def requeuing() -> Iterator[None]:
     """Submitit would requeue at once at its warning, and ignore SIGTERM. Both now save first."""
+    warning = signal.Signals["SIG" + os.environ.get("SUBMITIT_PREEMPT_SIGNAL", "USR2")]
     warned = False
 
     def warn(*_: object) -> None:
@@ -63,17 +65,17 @@ def requeuing() -> Iterator[None]:
     def stop(number: int, _: object) -> None:  # until the run takes the signal over
         raise _Preempted
 
-    requeue: Any = signal.signal(signal.SIGUSR2, warn)
+    requeue: Any = signal.signal(warning, warn)
     bypass = signal.signal(signal.SIGTERM, stop)
     try:
         try:
             yield
         finally:
             signal.signal(signal.SIGTERM, bypass)
-            signal.signal(signal.SIGUSR2, bypass)
+            signal.signal(warning, bypass)
     except _Preempted:
         if warned:
-            requeue(signal.SIGUSR2, None)
+            requeue(warning, None)
         sys.exit(128 + signal.SIGTERM)  # without a result: Slurm requeues what it has pre-empted
 
 

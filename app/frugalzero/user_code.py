@@ -16,6 +16,7 @@ from types import ModuleType
 from typing import Any
 
 from frugalzero.errors import Refused
+from frugalzero.settings.hidden import revealed
 from frugalzero.settings.schema import PartSettings
 
 _PACKAGE = Path(__file__).resolve().parent
@@ -57,15 +58,15 @@ def load_factory(key: str, factory: str) -> Callable[..., Any]:
 
 def build_part(name: str, part: PartSettings, *arguments: Any) -> Any:
     assert part.factory
-    factory = load_factory(f"{name}.factory", part.factory)
+    factory, kwargs = load_factory(f"{name}.factory", part.factory), revealed(part.kwargs)
     try:
-        inspect.signature(factory).bind(*arguments, **part.kwargs)
+        inspect.signature(factory).bind(*arguments, **kwargs)
     except TypeError as error:
         raise Refused(
             f"{name}.factory={part.factory} is called with {'the sizes and ' * bool(arguments)}"
             f"{name}.kwargs={part.kwargs}, which does not fit: {error}."
         ) from None
-    return factory(*arguments, **part.kwargs)
+    return factory(*arguments, **kwargs)
 
 
 def import_or_refuse(module: str, if_missing: str) -> ModuleType:

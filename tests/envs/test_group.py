@@ -186,3 +186,27 @@ def test_an_environment_that_cannot_render_says_why_and_plays_on(own_env, group,
     envs.reset(0, 0)
     assert envs.render(0) is None and reason in envs.why_no_render
     assert envs.step([0], ONE)[0].score == 1
+
+
+GLOBAL_NOISE = """
+def __init__(self):
+    self.level = np.random.rand()
+def step(self, action):
+    import random
+    return np.float32([np.random.normal(), random.random()]), self.level, False, False, {}
+"""
+
+
+def test_global_generators_follow_each_episodes_seed_and_stay_the_callers(own_env, group):
+    def played(count):
+        envs = group(own_env(GLOBAL_NOISE), count)
+        for index in range(count):
+            envs.reset(index, 7 + index)
+        steps = [envs.step(range(count), np.zeros(count)) for _ in range(3)]
+        return [[(*step.observation["vector"], step.score) for step in each] for each in steps]
+
+    np.random.seed(1)
+    alone, together = played(1), played(2)
+    assert [each[:1] for each in together] == alone
+    assert len({number for each in together for step in each for number in step}) == 14
+    assert np.random.rand() == np.random.RandomState(1).rand()

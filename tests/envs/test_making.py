@@ -68,16 +68,23 @@ def test_a_lost_life_ends_an_episode_in_training_only(settings, group, training,
 
 
 @pytest.mark.parametrize("episodic", [True, False])
-def test_the_training_cap_counts_a_life_where_lives_are_episodes(settings, episodic):
-    given = ATARI | {"game": "Breakout", "episodic": episodic, "max_episode_steps": 40}
-    with make_env(settings(**given), training=True) as env:
-        lives = [env.reset(seed=0)[1]["lives"]]
-        truncated = False
-        while not truncated:
-            *_, truncated, info = env.step(int(len(lives) == 1))  # serve only the first ball
-            lives.append(info["lives"])
-    assert lives[-1] == 4
-    assert len(lives) - 1 == (lives.index(4) + 40 if episodic else 40)
+def test_the_training_cap_counts_a_life_and_then_ends_no_game(settings, group, episodic):
+    envs = group(settings(**ATARI, game="Breakout", episodic=episodic, max_episode_steps=40))
+    envs.reset(0, 0)
+    steps = [envs.step([0], np.array([int(n == 0)]))[0] for n in range(120 if episodic else 40)]
+    lost = next((n for n, step in enumerate(steps) if step.terminated), -1)  # the one ball served
+    assert (lost > 0) == episodic
+    assert [n for n, step in enumerate(steps) if step.truncated] == [lost + 40, lost + 80][
+        : 1 + episodic
+    ]
+    assert any(step.game_over for step in steps) != episodic
+
+
+def test_a_dmc_task_that_ends_by_itself_is_terminated(settings):
+    with make_env(settings(**DMC | {"game": "lqr_lqr_2_1"}), training=True) as env:
+        env.reset(seed=0)
+        env.unwrapped._env.physics.data.qpos[:] = 0
+        assert env.step(np.zeros(1))[2:4] == (True, False)
 
 
 @pytest.mark.parametrize(("training", "transitions"), [(True, 50), (False, 500)])

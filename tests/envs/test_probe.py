@@ -122,3 +122,19 @@ def test_ids_that_need_a_registering_call(settings, tmp_path, monkeypatch):
     (declared / "METADATA").write_text("Name: arcade\nVersion: 1\n")
     (declared / "entry_points.txt").write_text("[gymnasium.envs]\nArcade = arcade:register\n")
     assert probe(settings(game="arcade:Arcade/Table-v0")).episode_limit == 20
+
+
+@pytest.mark.parametrize("wrapper", ["NormalizeObservation", "NormalizeReward"])
+def test_a_wrapper_that_learns_statistics_is_refused_unless_they_are_fixed(
+    settings, tmp_path, wrapper
+):
+    (file := tmp_path / f"{wrapper}.py").write_text(
+        "import gymnasium as g\n"
+        "def make(learns):\n"
+        f"    env = g.wrappers.{wrapper}(g.make('CartPole-v1'))\n"
+        "    env.update_running_mean = learns\n"
+        "    return g.wrappers.TimeLimit(env, 9)\n"
+    )
+    assert probe(settings(factory=f"{file}:make", kwargs={"learns": False})).episode_limit == 9
+    with pytest.raises(Refused, match=f"{wrapper}, which learns .* already standardises"):
+        probe(settings(factory=f"{file}:make", kwargs={"learns": True}))

@@ -105,7 +105,6 @@ def put(column, step, value):
     [
         (put("observations", 4, np.full(3, np.nan, "f")), "at step 4, observation holds NaN"),
         (put("actions", 5, np.full(1, np.nan, "f")), "at step 5, the action holds NaN"),
-        (put("actions", 5, np.full(1, 3, "f")), "at step 5, .* outside its space's bounds"),
         (put("rewards", 6, np.inf), "at step 6, the reward is inf"),
         (put("truncations", 9, False), "it is cut off: none of its 10 steps"),
         (put("terminations", 3, True), "it ends at step 3"),
@@ -120,6 +119,13 @@ def test_a_faulty_episode_is_named_with_its_cause(tmp_path, spoil, cause):
     with pytest.raises(Refused, match=f"data.dataset=logs-v0: episode 1: {cause}"):
         train(tmp_path / "run", data__dataset="logs-v0")
     assert not (tmp_path / "run").exists()
+
+
+def test_logged_actions_beyond_the_bounds_are_clipped_and_counted(tmp_path, capsys):
+    log(spoil=put("actions", 5, np.full(1, -3, "f")))
+    train(tmp_path / "run", data__dataset="logs-v0", **OFFLINE)
+    assert "Clipped 1 of the 30 logged actions" in capsys.readouterr().out
+    assert saved(tmp_path / "run", "replay")["action"][15] == -1
 
 
 def test_what_is_no_dataset_or_does_not_fit_is_refused(tmp_path):

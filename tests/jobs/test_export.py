@@ -2,13 +2,16 @@
 
 import json
 import shutil
+import zipfile
 
 import gymnasium
 import numpy as np
+import onnx
 import onnxruntime
 import pytest
+import safetensors.numpy
 import torch
-from support import ROOT, TOYS, evaluate, train
+from support import ROOT, TOYS, evaluate, train, weights
 
 import frugalzero
 from frugalzero.datasets.run_source import RunSource
@@ -153,3 +156,34 @@ def test_predict_takes_one_observation_or_a_batch_of_dicts_with_masks(tmp_path):
     assert agent.predict({key: rows[1] for key, rows in observations.items()})[0] == actions[1]
     size = envs.single_action_space.n
     assert agent.predict(observations, action_masks=np.eye(size)[:3])[0].tolist() == [0, 1, 2]
+
+
+@pytest.mark.parametrize("released", [False, True])
+def test_a_masked_agent_keeps_its_mask_outside_its_folder(tmp_path, released):
+    train(tmp_path / "run", env__factory=f"{TOYS}:masked", **UNTRAINED)
+    with safetensors.safe_open(tmp_path / "run/agent.safetensors", "numpy") as stored:
+        metadata = {k: x for k, x in stored.metadata().items() if k != "facts" or not released}
+    file = tmp_path / "alone.safetensors"
+    safetensors.numpy.save_file(weights(tmp_path / "run"), file, metadata)
+    export(file, eval__n_episodes=0)
+    session = onnxruntime.InferenceSession(tmp_path / "export/policy.onnx")
+    observation, mask = session.get_inputs()
+    each_alone = np.eye(mask.shape[1], dtype=bool)
+    for number in (0, np.nan):
+        seen = np.full((len(each_alone), observation.shape[1]), number, np.float32)
+        (actions,) = session.run(None, {"observation": seen, "action_mask": each_alone})
+        assert (np.diff(actions) == 1).all()
+
+
+def test_an_export_names_no_path_states_its_opset_and_keeps_its_bounds_for_nan(tmp_path):
+    train(tmp_path, env__factory=f"{TOYS}:respaced", env__kwargs={"whole": True}, **UNTRAINED)
+    export(tmp_path, eval__n_episodes=0)
+    folder = tmp_path / "export"
+    with zipfile.ZipFile(folder / "policy.pt2") as archive:
+        contents = [(folder / "policy.onnx").read_bytes(), *map(archive.read, archive.namelist())]
+    assert not any(bytes(ROOT) in each or b"site-packages" in each for each in contents)
+    (opset,) = onnx.load(folder / "policy.onnx").opset_import
+    assert opset.version == json.loads((folder / "export.json").read_text())["opset"] == 18
+    session = onnxruntime.InferenceSession(folder / "policy.onnx")
+    seen = {x.name: np.full((1, x.shape[1]), np.nan, np.float32) for x in session.get_inputs()}
+    assert set(session.run(None, seen)[0].ravel()) <= {-1, 0, 1}

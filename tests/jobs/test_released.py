@@ -87,3 +87,11 @@ def test_a_run_that_starts_from_a_released_agent_takes_its_encoder(tmp_path):
     changes = {"train__load_model_path": fixture, "data__total_transitions": 16}
     train(tmp_path / "run", tmp_path / "typed.yaml", **changes)
     assert weights(tmp_path / "run").keys() == weights(fixture).keys()
+
+
+def test_a_key_that_is_gone_is_read_in_a_record_and_refused_where_it_is_typed():
+    assert (
+        "fused" not in read_settings(RUNS / "format_2_compact_agent_unfused/config.yaml", []).values
+    )
+    with pytest.raises(Refused, match=r"fused is not a setting\. Remove it"):
+        read_settings(None, ["fused=false"])

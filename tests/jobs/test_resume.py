@@ -6,7 +6,7 @@ import os
 import shutil
 
 import pytest
-from support import TOYS, resume, rows, same, saved, stop_after, summary, train, weights
+from support import TOYS, evaluate, resume, rows, same, saved, stop_after, summary, train, weights
 from wandb_files import read_wandb_runs
 
 from frugalzero.errors import Interrupted, Refused, RunFailed
@@ -198,3 +198,16 @@ def test_a_disk_that_fails_in_a_checkpoint_leaves_the_last_whole(moved, monkeypa
     assert "Traceback" not in str(caught.value)
     assert checkpoints(moved) == before
     assert resume(moved)["transitions"] == 200
+
+
+def test_other_bounds_names_or_orders_are_other_spaces(tmp_path):
+    train(tmp_path, env__factory=f"{TOYS}:respaced", data__total_transitions=24)
+    for changed, cause in (
+        ({"bound": 10}, r"from \[-10"),
+        ({"whole": True}, "whole actions"),
+        ({"names": ["c", "b"]}, "'c'"),
+        ({"names": ["b", "a"]}, "the order"),
+    ):
+        for use in (resume, evaluate):
+            with pytest.raises(Refused, match=f"spaces are not those of .*{cause}"):
+                use(tmp_path, env__kwargs=changed)

@@ -1,4 +1,4 @@
-"""`make chaos`: 500 seeded faults in and between the lives of single-process runs.
+"""`make chaos`: 1,000 seeded faults in and between the lives of single-process runs.
 
 Such a run is exact, so each must end with the weights of one that was left in peace.
 """
@@ -19,7 +19,7 @@ from frugalzero.errors import JobError, Refused, RunFailed
 
 pytestmark = pytest.mark.chaos
 
-RUNS, LIVES = 10, 25  # each life has a mishap and a signal
+RUNS, LIVES = 20, 25  # each life has a mishap and a signal
 SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGKILL)
 SECONDS = 60
 RUN = {
@@ -70,6 +70,15 @@ def attempts_that_must_change_nothing(folder):
     assert contents(folder) == before
 
 
+def losing_frames_costs_nothing_else(folder, rng):
+    before = weights(folder)
+    for file in rng.sample(sorted(folder.glob("checkpoints/frames/*.safetensors")), 3):
+        file.write_bytes(b"damage")
+    resume(folder)
+    assert same(weights(folder), before)
+    assert resume(folder, data__total_transitions=12_100)["status"] == "finished"
+
+
 @pytest.mark.parametrize("seed", range(RUNS))
 def test_no_mishap_or_signal_hangs_a_run_or_loses_its_work(tmp_path, unbroken, seed):
     rng, folder, kept = random.Random(seed), tmp_path / "run", []
@@ -99,9 +108,12 @@ def test_no_mishap_or_signal_hangs_a_run_or_loses_its_work(tmp_path, unbroken, s
         assert lost <= (RUN["train__save_ckpt_interval"] if number == signal.SIGKILL else 0)
         assert [path.name for path in tmp_path.iterdir()] == [folder.name]
     attempts_that_must_change_nothing(folder)
-    resume(folder, env__kwargs={"delay": 0})
+    best = resume(folder, env__kwargs={"delay": 0})["best_score"]
+    assert resume(folder, eval__n_episodes=0)["best_score"] == best
     assert same(weights(folder), weights(unbroken))
+    assert same(weights(folder, "best"), weights(unbroken, "best"))
     assert same(saved(folder, "replay"), saved(unbroken, "replay"))
+    losing_frames_costs_nothing_else(folder, rng)
     assert all((folder / file).read_text() == "mine" for file in kept)
     logged = [row["updates"] for row in rows(folder, "loss/total")]
     assert logged == sorted(set(logged))

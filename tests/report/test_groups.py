@@ -20,10 +20,22 @@ def test_only_settings_that_differ_name_and_separate_groups(tmp_path, write_run)
     assert sizes(acrobot) == {"run": 1}
 
 
-def test_a_key_that_another_version_lacks_separates_nothing(tmp_path, write_run):
-    write_run("old")
-    write_run("new", mcts={"novelty": 3})
+def test_a_key_that_an_older_run_lacks_counts_as_what_that_run_did(tmp_path, write_run):
+    write_run("old", fused=True)
+    write_run("same", rl={"curiosity": 0.0}, model={"decoder": False})
     assert sizes(*games_in(tmp_path)) == {"run": 2}
+    write_run("new", rl={"curiosity": 0.15})
+    assert sizes(*games_in(tmp_path)) == {"rl.curiosity=0.0": 2, "rl.curiosity=0.15": 1}
+
+
+def test_hardware_separates_only_runs_that_share_their_seed(tmp_path, write_run):
+    write_run("a", threads=1, device="cpu", train={"precision": "float32"})
+    gpu = {"threads": 4, "device": "cuda:0", "train": {"precision": "bfloat16"}}
+    write_run("b", env={"base_seed": 1}, **gpu)
+    assert sizes(*games_in(tmp_path)) == {"run": 2}
+    write_run("c", threads=1, device="cpu", train={"precision": "bfloat16"})
+    expected = {"train.precision=float32": 1, "train.precision=bfloat16": 2}
+    assert sizes(*games_in(tmp_path)) == expected
 
 
 def test_an_algorithm_stands_for_the_keys_that_it_sets(tmp_path, write_run):

@@ -127,3 +127,17 @@ def test_changing_one_count_of_continuous_candidates_derives_the_rest(config_of,
         config.model.policy_action_num,
         config.model.random_action_num,
     )
+
+
+def test_a_key_that_does_nothing_is_refused_outside_their_files(tmp_path):
+    (file := tmp_path / "mine.yaml").write_text("tag: a\nrl:\n  td_lambda: 0.9\n")
+    with pytest.raises(Refused, match=r"line 3: rl\.td_lambda does nothing"):
+        read_settings(file, [])
+    with pytest.raises(Refused, match=r"^rl\.td_lambda does nothing"):
+        read_settings("atari", ["rl.td_lambda=0.9"])
+
+
+def test_a_hydra_block_does_not_make_a_file_theirs(tmp_path):
+    text = "env: {env: Atari}\nmcts: {num_top_actions: 6}\nhydra: {run: {dir: .}}\n"
+    (file := tmp_path / "mine.yaml").write_text(text)
+    assert read_settings(file, []).values["mcts.num_top_actions"] == 6

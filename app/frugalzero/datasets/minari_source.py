@@ -1,38 +1,59 @@
 """A Minari dataset, each of whose steps is checked as an environment's would be."""
 
+import json
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from frugalzero import trust
+from frugalzero.datasets.source import environment_of
+from frugalzero.envs import recorded
+from frugalzero.envs.actions import Ranges
 from frugalzero.envs.codec import Codec
 from frugalzero.envs.observations import MASK_KEY
 from frugalzero.envs.player import finite_reward
 from frugalzero.envs.rows import lengths, row_of
 from frugalzero.errors import BadData, Refused
 from frugalzero.extras import require
+from frugalzero.outputs.agent_file import stored_settings
+from frugalzero.outputs.folder import CONFIG
 from frugalzero.replay.records import Episode
+from frugalzero.settings.loading import read_settings
 
 _METADATA = "metadata.json"
+ALGORITHM, SETTINGS = "EfficientZero V2 (FrugalZero)", "frugalzero"  # in that of our own datasets
 # Minari reports a damaged file with whatever its parsers raise, and with assertions.
-_DAMAGE = (OSError, ValueError, LookupError, TypeError, AssertionError, ImportError, RuntimeError)
+DAMAGE = (
+    OSError,
+    ValueError,
+    LookupError,
+    TypeError,
+    AssertionError,
+    AttributeError,
+    ImportError,
+    RuntimeError,
+)
 
 
 class MinariSource:
-    def __init__(self, name: str) -> None:
+    def __init__(self, name: str, leave: bool) -> None:
         require("minari", "Reading a Minari dataset")
         from minari import MinariDataset
 
+        self.clipped = 0
         try:
-            self._dataset = MinariDataset(_data_folder(name))
-        except _DAMAGE as error:
+            folder = _data_folder(name)
+            metadata = json.loads((folder / _METADATA).read_bytes())
+            self.environment = _environment(folder, metadata)
+            if not metadata.keys() >= {"observation_space", "action_space"}:
+                # Minari then makes the environment, to learn them.
+                trust.require(recorded.as_settings(metadata), ["env"], "it", leave)
+            self._dataset = MinariDataset(folder)
+        except DAMAGE as error:
             raise Refused(f"Minari cannot open it ({type(error).__name__}: {error}).") from None
         self.codec = Codec(self._dataset.observation_space, self._dataset.action_space)
-        self.environment: dict[str, Any] = {}
-        if spec := self._dataset.env_spec:
-            kwargs = {name: value for name, value in spec.kwargs.items() if name != "render_mode"}
-            self.environment = {"env.env": "Gym", "env.game": spec.id, "env.kwargs": kwargs}
 
     def episodes(self, codec: Codec) -> Iterator[Episode]:
         number = 0
@@ -40,10 +61,23 @@ class MinariSource:
             for logged in self._dataset.iterate_episodes():
                 yield _read(logged, codec)
                 number += 1
+                if isinstance(codec.actions, Ranges):
+                    self.clipped += codec.actions.count_beyond(logged.actions)
         except BadData as error:
             raise Refused(f"episode {number}: {error}.") from None
-        except _DAMAGE as error:
+        except DAMAGE as error:
             raise Refused(f"episode {number} cannot be read ({error}).") from None
+
+
+def _environment(folder: Path, metadata: dict[str, Any]) -> dict[str, Any]:
+    """One of ours has its run's settings. Release 0.1.0 left those in the folder around it."""
+    if SETTINGS in metadata:
+        return environment_of(stored_settings(metadata[SETTINGS]))
+    run = folder.resolve().parent.parent
+    if metadata.get("algorithm_name") == ALGORITHM and (run / CONFIG).exists():
+        trust.recognise_own_run(run)
+        return environment_of(stored_settings(read_settings(run / CONFIG, ()).values))
+    return recorded.as_settings(metadata)
 
 
 def _data_folder(name: str) -> Path:

@@ -1,8 +1,11 @@
 """The replay in a run folder's newest checkpoint, as a dataset."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
+from safetensors import SafetensorError
+
+from frugalzero.datasets.source import environment_of
 from frugalzero.envs.codec import Codec
 from frugalzero.errors import Refused
 from frugalzero.outputs import checkpoints
@@ -14,12 +17,29 @@ from frugalzero.roles.setup import Setup
 from frugalzero.settings.resolve import with_defaults
 from frugalzero.settings.schema import Config, assemble
 
-_THE_RUNS_OWN = ("env.base_seed", "env.n_stack")
+_MOST_ATTEMPTS = 100
 
 
 class RunSource:
+    clipped = 0
+
     def __init__(self, folder: Path, scratch: Path) -> None:
-        """A replay that was kept on disk is laid out in `scratch`."""
+        """The run may go on, and prune what is being read. A replay on disk goes to `scratch`."""
+        for _ in range(_MOST_ATTEMPTS):
+            before, said = checkpoints.names(folder), list[str]()
+            try:
+                self._read(folder, scratch, said.append)
+            except (Refused, FileNotFoundError, SafetensorError):
+                if checkpoints.names(folder) == before:
+                    raise
+                continue
+            if not (said or self.replay.lost) or checkpoints.names(folder) == before:
+                for line in said:
+                    say(line)
+                return
+        raise Refused(f"{folder} makes checkpoints faster than they can be read. Stop it first.")
+
+    def _read(self, folder: Path, scratch: Path, say: Callable[[str], None]) -> None:
         checkpoint = checkpoints.latest(folder, say, set_aside=False)
         if checkpoint is None:
             raise Refused(f"{folder} has no checkpoint, which is where a run keeps its experience.")
@@ -27,11 +47,7 @@ class RunSource:
         settings = stored_settings(manifest["settings"])
         self.config = assemble(Config, with_defaults(settings))
         self.codec = Codec.from_json(manifest["spaces"])
-        self.environment = {
-            name: value
-            for name, value in settings.items()
-            if name.startswith("env.") and name not in _THE_RUNS_OWN
-        }
+        self.environment = environment_of(settings)
         setup = Setup(self.config, self.codec.spec, "", scratch, 0, checkpoint=checkpoint)
         self.replay = ReplayServer(setup)
 

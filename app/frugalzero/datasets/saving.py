@@ -1,6 +1,10 @@
 """`data.save_as_dataset`: what a run has collected, as a Minari dataset in its folder."""
 
+import itertools
+import os
 import shutil
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +14,7 @@ from gymnasium import Env, spaces
 from minari.data_collector import EpisodeBuffer
 from minari.dataset.minari_storage import MinariStorage
 
+from frugalzero.datasets.minari_source import ALGORITHM, DAMAGE, SETTINGS
 from frugalzero.datasets.run_source import RunSource
 from frugalzero.envs.actions import Choices
 from frugalzero.envs.codec import Codec
@@ -17,35 +22,54 @@ from frugalzero.envs.making import make_env
 from frugalzero.envs.observations import MASK_KEY
 from frugalzero.outputs.folder import DATASET
 from frugalzero.replay.records import Episode
+from frugalzero.settings.hidden import hidden_in
 from frugalzero.spec import Array
 
 
-def save_dataset(folder: Path) -> None:
+def save_dataset(folder: Path) -> str:
+    """Returns its name: `dataset-v0`, or a later version where that holds something else."""
     source, partial = RunSource(folder, folder), folder / f".{DATASET}.partial"
-    config, masked = source.config, source.replay.masked
+    config, replay = source.config, source.replay
     shutil.rmtree(partial, ignore_errors=True)
     partial.mkdir()
-    with make_env(config.env, training=False) as env:
+    with make_env(replace(config.env, max_episode_steps=None), training=True) as env:
         # Minari can make the environment again only if we have added nothing to it.
-        plain = env.spec and not env.spec.additional_wrappers and not config.env.factory
+        plain = env.spec and not (env.spec.additional_wrappers or config.env.factory)
         storage = MinariStorage.new(
             partial / "data",
             env.observation_space,
             env.action_space,
-            env.spec if plain else None,
+            env.spec if plain and not hidden_in(config.env.kwargs) else None,
             jpeg_encoding=False,
         )
-        storage.update_metadata(
-            {
-                "dataset_id": DATASET,
-                "minari_version": minari.__version__,
-                "algorithm_name": "EfficientZero V2 (FrugalZero)",
-            }
-        )
-        episodes = source.replay.episodes(since=config.data.logged_transitions)
+        episodes, masked = replay.episodes(since=replay.first_collected), replay.masked
         storage.update_episodes(_buffer(each, source.codec, env, masked) for each in episodes)
-    shutil.rmtree(folder / DATASET, ignore_errors=True)  # of this run, before it trained on
-    partial.rename(folder / DATASET)
+    metadata = {"minari_version": minari.__version__, "algorithm_name": ALGORITHM}
+    storage.update_metadata(metadata | {SETTINGS: source.environment})
+    versions = (folder / f"{DATASET[:-1]}{version}" for version in itertools.count())
+    place = next(x for x in versions if not os.path.lexists(x) or _is_part_of(x / "data", storage))
+    storage.update_metadata({"dataset_id": place.name})
+    (place / "data").mkdir(parents=True, exist_ok=True)
+    for file in sorted((partial / "data").iterdir()):  # the episodes, and then their count
+        file.replace(place / "data" / file.name)
+    shutil.rmtree(partial)
+    return place.name
+
+
+def _is_part_of(data: Path, later: MinariStorage) -> bool:
+    """Whether we wrote it, and each of its episodes goes on in the later one."""
+    with suppress(*DAMAGE):
+        metadata = MinariStorage.read_raw_metadata(data)
+        ours = metadata["algorithm_name"] == ALGORITHM
+        if ours and metadata.keys() >= {"observation_space", "action_space"}:  # or it runs code
+            numbers = range(metadata["total_episodes"])
+            both = (each.get_episodes(numbers) for each in (MinariStorage.read(data), later))
+            return all(
+                np.array_equal(old[name], new[name][: len(old[name])])
+                for old, new in zip(*both, strict=True)
+                for name in ("actions", "rewards")
+            )
+    return False
 
 
 def _buffer(episode: Episode, codec: Codec, env: Env[Any, Any], masked: bool) -> EpisodeBuffer:

@@ -87,14 +87,17 @@ class Ranges:
         return values.astype(self.dtype).reshape(self.shape)
 
     def encode(self, action: Any) -> Array:
+        """One beyond the bounds is clipped."""
+        shares = self._shares(_numbers(action, self.shape))
+        return np.asarray(2 * shares.clip(0, 1) - 1, np.float32)
+
+    def count_beyond(self, actions: Any) -> int:
+        shares = self._shares(np.reshape(actions, (-1, self.size)))
+        return int((np.abs(shares - 0.5) > 0.5 + _ROUNDING).any(1).sum())
+
+    def _shares(self, numbers: Array) -> Array:
         low, high = self._bounds
-        share = (_numbers(action, self.shape) - low) / np.where(high > low, high - low, 1)
-        if np.abs(share - 0.5).max() > 0.5 + _ROUNDING:
-            raise BadData(
-                f"the action is {action}, outside its space's bounds. If the environment "
-                "clipped it, log the clipped one"
-            )
-        return np.asarray(2 * share - 1, np.float32)
+        return np.asarray((numbers - low) / np.where(high > low, high - low, 1))
 
 
 def _numbers(action: Any, shape: tuple[int, ...]) -> Array:

@@ -111,4 +111,6 @@ def _described(actions: Choices | Ranges) -> str:
     if isinstance(actions, Choices):
         return f"actions with {list(actions.sizes)} values from {list(actions.starts)}"
     low, high = (" ".join(f"{x:.5g}" for x in bound) for bound in (actions.low, actions.high))
-    return f"actions from [{low}] to [{high}]"
+    return (
+        f"{'' if actions.dtype.startswith('float') else 'whole '}actions from [{low}] to [{high}]"
+    )

@@ -46,7 +46,8 @@ class Dmc(Env):
 
     def step(self, action: Any) -> Outcome:
         outcome = self._env.step(action)
-        return _state(outcome), float(outcome.reward), False, outcome.last(), {}
+        ended = bool(outcome.last() and outcome.discount == 0)
+        return _state(outcome), float(outcome.reward), ended, outcome.last() and not ended, {}
 
     def simplify(self, size: Size) -> None:
         """Leave out what a software renderer spends its time on. Frames are at most this size."""

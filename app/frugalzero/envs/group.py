@@ -22,6 +22,7 @@ class EnvGroup:
         training: bool,
         processes: bool = False,
         render: int = 0,
+        first: int = 0,  # the number of its first environment, among those of all workers
         made: Callable[[], None] = lambda: None,  # called after each, as a sign of life
     ) -> None:
         self._players: list[Player] = []
@@ -30,7 +31,7 @@ class EnvGroup:
         self.why_no_render = "" if render else "No environment was made to render."
         try:
             for index in range(count):
-                arguments = (settings, training, index < render, index)
+                arguments = (settings, training, index < render, first + index)
                 if processes:
                     self._children.append(PlayerProcess(*arguments))
                 else:

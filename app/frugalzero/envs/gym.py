@@ -5,20 +5,22 @@ import functools
 import os
 import sys
 import warnings
-from collections.abc import Callable
+from importlib import import_module
 from importlib.metadata import entry_points
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any
 
 import gymnasium
 
 from frugalzero.envs import names, opengl
+from frugalzero.envs.recorded import recorded
 from frugalzero.envs.wrappers import Env
 from frugalzero.errors import Refused
+from frugalzero.settings.hidden import revealed
 from frugalzero.settings.schema import EnvSettings
 from frugalzero.user_code import folder_of, import_or_refuse, load_factory, make_importable
 
+_STATISTICS = ("mean", "var", "count")  # as Gymnasium and Stable-Baselines3 keep them
 INTERFACE = (
     "Expected is a gymnasium.Env whose reset(seed=None, options=None) returns (observation, info) "
     "and whose step(action) returns (observation, reward, terminated, truncated, info)."
@@ -37,30 +39,75 @@ def code_folder(settings: EnvSettings) -> Path | None:
     return Path(settings.import_path).absolute() if settings.import_path else None
 
 
-def make_gym(settings: EnvSettings, render: bool) -> Env:
+def make_gym(settings: EnvSettings, render: bool, training: bool) -> Env:
     if folder := code_folder(settings):
         make_importable(folder)
-    build = (
-        load_factory("env.factory", settings.factory) if settings.factory else _registered(settings)
-    )
+    kwargs = revealed(settings.kwargs)
+    if settings.factory:
+        build = load_factory("env.factory", settings.factory)
+    else:
+        name = _register(settings)
+        spec = recorded(settings, training)
+        # An id without its version would mean another task after an upgrade.
+        if not spec and name not in gymnasium.registry:
+            raise names.unknown_game(settings.game, "Gym")
+        # The probe checks the environment once, with messages that name the setting.
+        build = functools.partial(gymnasium.make, spec or name, disable_env_checker=True)
     env = None
     if render:
         _quieten_pygame()
         # Only asking tells whether it takes `render_mode`. Any other fault shows again below.
         with contextlib.suppress(Exception), warnings.catch_warnings():
             warnings.simplefilter("ignore")
-            env = build(**{"render_mode": "rgb_array"} | settings.kwargs)
+            env = build(**{"render_mode": "rgb_array"} | kwargs)
     if env is None:
-        env = build(**settings.kwargs)
+        env = build(**kwargs)
     if not isinstance(env, gymnasium.Env):
         kind = f"{type(env).__module__}.{type(env).__name__}"
         raise Refused(f"{label(settings)} gave a {kind}. {INTERFACE}")
+    _refuse_running_statistics(env, settings)
     if render and hasattr(env.unwrapped, "mujoco_renderer"):
         opengl.choose()
     return env
 
 
-def _registered(settings: EnvSettings) -> Callable[..., Any]:
+def _refuse_running_statistics(env: Env, settings: EnvSettings) -> None:
+    layer = env
+    while isinstance(layer, gymnasium.Wrapper):
+        held = vars(layer).values()
+        learns = any(all(hasattr(each, name) for name in _STATISTICS) for each in held)
+        if learns and getattr(layer, "update_running_mean", True):
+            env.close()
+            raise Refused(
+                f"{label(settings)} is wrapped in {type(layer).__name__}, which learns statistics "
+                "as it goes. Each copy would have its own, so an agent would fail in a new one. "
+                "Remove it: FrugalZero already standardises observations and scales rewards, and "
+                "keeps that in the agent. Or load fixed ones, with update_running_mean = False."
+            )
+        layer = layer.env
+
+
+def harmless(entry_point: str, settings: EnvSettings) -> bool:
+    """Whether an id here has it, or it is an environment or wrapper of Gymnasium's own.
+
+    The module in `env.game` is imported, and its classes count like Gymnasium's.
+    """
+    if folder := code_folder(settings):
+        make_importable(folder)
+    _register(settings)
+    if any(spec.entry_point == entry_point for spec in gymnasium.registry.values()):
+        return True
+    module, _, name = entry_point.partition(":")
+    named = settings.game.rpartition(":")[0]
+    if not f"{module}.".startswith(("gymnasium.", f"{named or 'gymnasium'}.")):
+        return False
+    with contextlib.suppress(ImportError, AttributeError, TypeError):
+        return issubclass(getattr(import_module(module), name), gymnasium.Env)
+    return False
+
+
+def _register(settings: EnvSettings) -> str:
+    """Returns the id."""
     module, _, name = settings.game.rpartition(":")
     if module:
         import_or_refuse(
@@ -74,11 +121,7 @@ def _registered(settings: EnvSettings) -> Callable[..., Any]:
     if name not in gymnasium.registry:
         for plugin in entry_points(group="gymnasium.envs", name=name.partition("/")[0]):
             plugin.load()()
-    # An id without its version would mean another task after an upgrade.
-    if name not in gymnasium.registry:
-        raise names.unknown_game(settings.game, "Gym")
-    # The probe checks the environment once, with messages that name the setting.
-    return functools.partial(gymnasium.make, name, disable_env_checker=True)
+    return name
 
 
 def _quieten_pygame() -> None:

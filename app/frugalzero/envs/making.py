@@ -13,13 +13,13 @@ from frugalzero.envs.profiles import ObserveProfiles
 from frugalzero.envs.wrappers import (
     Env,
     HoldAction,
-    LifeLimit,
     MasksByMethod,
     ObserveFrames,
     Size,
     convert_images,
 )
 from frugalzero.errors import Refused
+from frugalzero.settings.hidden import revealed
 from frugalzero.settings.schema import EnvSettings
 
 FRAME_SIZE = (96, 96)  # of frames that we draw or grab, unless `obs_shape` says otherwise
@@ -31,25 +31,26 @@ def make_env(settings: EnvSettings, *, training: bool, render: bool = False) -> 
     shape = settings.obs_shape or ()
     size = (shape[-2], shape[-1]) if len(shape) > 1 else None  # one number is a placeholder
     gray = settings.gray_scale or (len(shape) == 3 and shape[0] == 1)
-    limit = settings.max_episode_steps if training else None
     if not settings.profiles:
-        return _make(settings, size, gray, render, limit)
+        return _make(settings, size, gray, render, training)
     if size is None:
         raise Refused("env.profiles=true needs env.obs_shape for its bands, such as [1,28,20].")
     whole = atari.SCREEN if settings.env == "Atari" and not settings.factory else None
-    return ObserveProfiles(_make(settings, whole, gray, render, limit), size)
+    return ObserveProfiles(_make(settings, whole, gray, render, training), size)
 
 
 def _make(
-    settings: EnvSettings, size: Size | None, gray: bool, render: bool, limit: int | None
+    settings: EnvSettings, size: Size | None, gray: bool, render: bool, training: bool
 ) -> Env:
+    limit = settings.max_episode_steps if training else None
     if settings.factory or settings.env == "Gym":
-        env = _gym(settings, size, gray, render)
+        env = _gym(settings, size, gray, render, training)
     elif settings.env == "Atari":
         env = _atari(settings, size or FRAME_SIZE, gray, render)
     else:
         return _dmc(settings, size or FRAME_SIZE, gray, render, limit)
-    return (LifeLimit if settings.episodic else TimeLimit)(env, limit) if limit else env
+    # A life's limit ends no game, so `Player` keeps it.
+    return TimeLimit(env, limit) if limit and not settings.episodic else env
 
 
 def episode_limit(env: Env) -> int | None:
@@ -62,8 +63,8 @@ def episode_limit(env: Env) -> int | None:
     return math.ceil(inner / env.frames) if inner and isinstance(env, HoldAction) else inner
 
 
-def _gym(settings: EnvSettings, size: Size | None, gray: bool, render: bool) -> Env:
-    env = make_gym(settings, render or settings.image_based)
+def _gym(settings: EnvSettings, size: Size | None, gray: bool, render: bool, training: bool) -> Env:
+    env = make_gym(settings, render or settings.image_based, training)
     if env.has_wrapper_attr("action_masks"):
         env = MasksByMethod(env)
     env = _held(env, settings.n_skip)
@@ -89,7 +90,7 @@ def _atari(settings: EnvSettings, size: Size, gray: bool, render: bool) -> Env:
 
 
 def _dmc(settings: EnvSettings, size: Size, gray: bool, render: bool, limit: int | None) -> Env:
-    task = dmc.Dmc(settings.game, settings.kwargs, render)
+    task = dmc.Dmc(settings.game, revealed(settings.kwargs), render)
     frames = min(limit or dmc.EPISODE_FRAMES, dmc.EPISODE_FRAMES)
     env = _held(TimeLimit(task, frames), settings.n_skip)
     if not settings.image_based:

@@ -2,17 +2,20 @@
 
 import math
 from collections.abc import Mapping
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from frugalzero.envs.codec import Codec
+from frugalzero.envs.generators import GlobalGenerators
 from frugalzero.envs.gym import INTERFACE, label
 from frugalzero.envs.making import make_env
 from frugalzero.envs.observations import rendered_bytes
-from frugalzero.envs.wrappers import as_number, life_lost
+from frugalzero.envs.wrappers import as_number
 from frugalzero.errors import BadData, Refused
+from frugalzero.seeds import seed_for
 from frugalzero.settings.schema import EnvSettings
 from frugalzero.spec import Array, Observation
 
@@ -28,12 +31,15 @@ class Step:
     score: float  # the environment's own reward
     terminated: bool
     truncated: bool  # never together with `terminated`
-    game_over: bool  # a reset is due; False when an episode ended only by a lost life
+    game_over: bool  # a reset is due; False when only a life was lost, or reached its limit
 
 
 class Player:
     def __init__(self, settings: EnvSettings, training: bool, render: bool, index: int = 0) -> None:
-        self.env = make_env(settings, training=training, render=render)
+        self._own_code = bool(settings.factory) or settings.env == "Gym"
+        self._generators = self._seeded(seed_for(settings.base_seed, "make", int(training), index))
+        with self._generators:
+            self.env = make_env(settings, training=training, render=render)
         try:
             self.codec = Codec(self.env.observation_space, self.env.action_space)
         except Refused as error:
@@ -42,12 +48,15 @@ class Player:
         self._label, self._index = label(settings), index
         self._clip = training and settings.clip_reward
         self._episodic = training and settings.episodic
-        self._seed = self._steps = self._lives = 0
+        self._life_limit = settings.max_episode_steps
+        self._seed = self._steps = self._lives = self._life_began = 0
 
     def reset(self, seed: int) -> Step:
-        self._seed, self._steps, self._lives = seed, 0, 0
+        self._seed, self._steps, self._lives, self._life_began = seed, 0, 0, 0
+        self._generators = self._seeded(seed)
         try:
-            start = self.env.reset(seed=seed)
+            with self._generators:
+                start = self.env.reset(seed=seed)
             if not (isinstance(start, tuple) and len(start) == 2 and isinstance(start[1], dict)):
                 raise Refused(f"{self._label}: reset does not return two values. {INTERFACE}")
             return self._record(start[0], 0.0, False, False, start[1])
@@ -57,7 +66,8 @@ class Player:
     def step(self, action: Any) -> Step:
         self._steps += 1
         try:
-            raw, reward, terminated, truncated, info = self.env.step(self.codec.action(action))
+            with self._generators:
+                raw, reward, terminated, truncated, info = self.env.step(self.codec.action(action))
             ends = _flag("terminated", terminated), _flag("truncated", truncated)
             return self._record(raw, reward, *ends, info)
         except BadData as error:
@@ -81,6 +91,9 @@ class Player:
     def close(self) -> None:
         self.env.close()
 
+    def _seeded(self, seed: int) -> AbstractContextManager[None]:
+        return GlobalGenerators(seed) if self._own_code else nullcontext()
+
     def _record(
         self, raw: Any, reward: Any, terminated: bool, truncated: bool, info: dict[str, Any]
     ) -> Step:
@@ -93,8 +106,12 @@ class Player:
             raise BadData("action_mask allows no action, but the episode has not ended")
         if self._episodic:
             lives = info.get("lives", 0)
-            terminated = terminated or life_lost(self._lives, lives)
-            self._lives = lives
+            # Some games show no lives for a few frames before they end, so the last does not count.
+            terminated, self._lives = terminated or bool(0 < lives < self._lives), lives
+            if self._steps - self._life_began == self._life_limit:
+                truncated, game_over = True, game_over or "lives" not in info
+            if terminated or truncated:
+                self._life_began = self._steps
         learned = float(np.sign(score)) if self._clip else score
         truncated = truncated and not terminated
         return Step(observation, mask, learned, score, terminated, truncated, game_over)

@@ -62,22 +62,6 @@ class MasksByMethod(gymnasium.Wrapper[Any, Any, Any, Any]):
         return {MASK_KEY: mask} | info
 
 
-class LifeLimit(gymnasium.wrappers.TimeLimit[Any, Any]):
-    """A time limit whose clock starts again with each life."""
-
-    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> Start:
-        observation, info = super().reset(seed=seed, options=options)
-        self._lives = info.get("lives", 0)
-        return observation, info
-
-    def step(self, action: Any) -> Outcome:
-        observation, reward, terminated, truncated, info = super().step(action)
-        before, self._lives = self._lives, info.get("lives", 0)
-        if life_lost(before, self._lives):
-            self._elapsed_steps = 0  # type: ignore[assignment]
-        return observation, as_number(reward), terminated, truncated, info
-
-
 class ObserveFrames(gymnasium.Wrapper[Any, Any, Any, Any]):
     """Observes what `draw` shows in place of the state. A mask in the state moves to `info`."""
 
@@ -135,11 +119,6 @@ def convert_frame(frame: Array, size: Size, gray: bool) -> Array:
     else:
         images = [Image.fromarray(plane) for plane in frame.transpose(2, 0, 1)]
     return np.dstack([np.asarray(each.resize(size[::-1], Image.Resampling.BOX)) for each in images])
-
-
-def life_lost(before: int, now: int) -> bool:
-    """Some games show no lives for a few frames before they end, so the last does not count."""
-    return bool(0 < now < before)
 
 
 def as_number(reward: Any) -> float:

@@ -10,12 +10,14 @@ from contextlib import contextmanager
 import numpy as np
 import torch
 
+from frugalzero.envs.actions import Ranges
 from frugalzero.envs.observations import MASK_KEY
 from frugalzero.errors import RunFailed
 from frugalzero.export.policy import Policy, head_output, input_name
 from frugalzero.model import sampling
 from frugalzero.spec import Array, Observation
 
+OPSET = 18
 _TOLERANCE = 1e-3  # of an action's range, or between the logits of two actions
 
 
@@ -38,6 +40,7 @@ class Graphs:
         """`dtypes`: those in which the environment gives each leaf."""
         os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # or the import starts reporting to its makers
         import onnxruntime
+        from onnx_ir.passes.common import ClearMetadataAndDocStringPass
 
         self.policy, self.dtypes, self.masked = policy.eval(), dtypes, masked
         self.names = [*map(input_name, policy.codec.leaves), *[MASK_KEY] * masked]
@@ -47,15 +50,19 @@ class Graphs:
         free = (tuple({0: torch.export.Dim("batch")} for _ in example),)
         with _quietly():
             program = torch.export.export(policy, example, dynamic_shapes=free)
+            for node in program.graph.nodes:
+                node.meta.pop("stack_trace", None)  # it names this machine's files
             torch.export.save(program, saved := io.BytesIO())
             converted = torch.onnx.export(
                 program,
                 input_names=self.names,
                 output_names=["action"],
                 dynamic_shapes=free,
+                opset_version=OPSET,
                 verbose=False,
             )
             assert converted is not None
+            ClearMetadataAndDocStringPass()(converted.model)
             self.files = {
                 "policy.onnx": converted.model_proto.SerializeToString(),
                 "policy.pt2": saved.getvalue(),
@@ -86,7 +93,10 @@ class Graphs:
         return self._encoded(self.session.run(None, self.inputs(stacks, legal))[0])
 
     def _encoded(self, actions: Array) -> Array:
-        return np.array([self.policy.codec.actions.encode(action) for action in actions])
+        space = self.policy.codec.actions
+        if isinstance(space, Ranges) and space.count_beyond(actions):
+            raise RunFailed("The exported policy leaves the bounds. Please report this.")
+        return np.array([space.encode(action) for action in actions])
 
     @torch.no_grad()
     def check(self, stacks: Observation, legal: Array | None) -> Array:

@@ -41,7 +41,11 @@ class Policy(nn.Module):
         stacks = {name: read[leaf] for name, leaf in codec.spatial.items()}
         if codec.flat:
             stacks["vector"] = torch.cat([read[leaf] for leaf in codec.flat], 2)
-        action: Tensor = self.decode(head_output(self.network, stacks), *inputs[count:])
+        # A graph cannot refuse a NaN, so it must still give a legal action within the bounds.
+        output = head_output(self.network, stacks)
+        action: Tensor = self.decode(
+            torch.where(output.abs() < math.inf, output, 0), *inputs[count:]
+        )
         return action
 
     def _read(self, leaf: Leaf, raw: Tensor) -> Tensor:

@@ -6,11 +6,13 @@ from datetime import timedelta
 from pathlib import Path
 from statistics import fmean
 
+from frugalzero import trust
 from frugalzero.errors import Refused, RunFailed
 from frugalzero.jobs import sizing
 from frugalzero.jobs.parts import try_out
 from frugalzero.jobs.path import choose_path, describe_path
-from frugalzero.jobs.sources import survey
+from frugalzero.jobs.sources import code_to_run, survey
+from frugalzero.outputs.folder import CONFIG
 from frugalzero.outputs.printing import say
 from frugalzero.roles.pacing import Pacing
 from frugalzero.roles.setup import Setup
@@ -24,8 +26,10 @@ from frugalzero.settings.resolve import resolve
 def check_job(given: Given) -> None:
     if run := given.values.get("resume"):
         raise Refused(f"mode=check resumes nothing. To check a run: exp_config={run}/config.yaml")
+    trust.note_what_was_named(given)
+    trust.require(given.values, code_to_run(given.values), CONFIG, given.trusts_code)
     with ExitStack() as cleanup:
-        values, found, _ = survey(given.values, None, cleanup)
+        values, found, _ = survey(given.values, None, cleanup, given.trusts_code, say)
     spec = found.codec.spec
     config = resolve(values, spec, found.episode_limit)
     sizing.check_memory(config, spec)

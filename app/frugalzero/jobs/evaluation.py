@@ -1,14 +1,17 @@
 """`mode=eval`: play episodes with a stored agent, and write their scores and videos."""
 
 import json
+from contextlib import suppress
+from pathlib import Path
 from statistics import fmean, pstdev
 
+from frugalzero import trust
 from frugalzero.envs.probe import probe
 from frugalzero.errors import Refused, RunFailed
 from frugalzero.jobs.parts import Listener
 from frugalzero.jobs.stored import fit_agent, output_folder, read_agent
 from frugalzero.outputs.diagnosis import cut_off_note
-from frugalzero.outputs.folder import write_whole
+from frugalzero.outputs.folder import write_videos, write_whole
 from frugalzero.outputs.printing import say
 from frugalzero.roles.evaluator import Evaluator
 from frugalzero.roles.messages import Evaluate
@@ -24,6 +27,7 @@ def evaluation_job(given: Given, job_number: int | None) -> float:
     if given.values.get("eval.n_episodes") == 0:
         raise Refused("eval.n_episodes=0 leaves mode=eval nothing to play.")
     values["eval.n_episodes"] = values["eval.n_episodes"] or KEYS["eval.n_episodes"].default
+    trust.require(values, ("env", *trust.ACTING, "callback"), stored.path, given.trusts_code)
     found = probe(env_settings(values))
     config = fit_agent(stored, values, found)
     folder, listener = output_folder(config, stored, job_number), Listener(config)
@@ -47,12 +51,17 @@ def evaluation_job(given: Given, job_number: int | None) -> float:
         f"(from {min(scores):.5g} to {max(scores):.5g}).{cut_off_note(config, result.cut_off)}"
     )
     try:
+        write_videos(folder, result.videos, _earlier_episodes(folder / "eval.json"))
         write_whole(folder / "eval.json", json.dumps(facts, indent=1).encode())
-        for number, video in enumerate(result.videos):
-            write_whole(folder / f"episode_{number}.mp4", video)
         line += f" Written to {folder}"
     except OSError as error:
         raise RunFailed(f"It could not be written: {error}. Name another eval.save_path.") from None
     finally:
         say(line)
     return mean
+
+
+def _earlier_episodes(results: Path) -> int:
+    with suppress(FileNotFoundError, ValueError, LookupError, TypeError):
+        return len(json.loads(results.read_bytes())["scores"])
+    return 0

@@ -6,12 +6,13 @@ from statistics import fmean
 
 import numpy as np
 
+from frugalzero import trust
 from frugalzero.datasets.run_source import RunSource
 from frugalzero.envs.codec import Codec
 from frugalzero.envs.probe import Probe, probe
 from frugalzero.errors import Refused, RunFailed
 from frugalzero.export.distilling import distil
-from frugalzero.export.graphs import Graphs
+from frugalzero.export.graphs import OPSET, Graphs
 from frugalzero.export.policy import Policy
 from frugalzero.extras import require
 from frugalzero.jobs.stored import fit_agent, output_folder, read_agent
@@ -28,6 +29,7 @@ from frugalzero.runtime.compute import computing
 from frugalzero.runtime.scratch import scratch_folder
 from frugalzero.settings.given import Given
 from frugalzero.settings.resolve import env_settings
+from frugalzero.settings.schema import flatten
 from frugalzero.spec import Array, Observation
 
 LARGEST_LOSS = 0.1  # of the search's score, before the policy is distilled
@@ -40,6 +42,8 @@ def export_job(given: Given, job_number: int | None) -> float | None:
     stored, values = read_agent(given)
     values["device"] = "cpu"
     found = Probe(Codec.from_json(stored.spaces), None, ())
+    groups = (*trust.ACTING, *["env"] * bool(values["eval.n_episodes"]))
+    trust.require(values, groups, stored.path, given.trusts_code)
     if values["eval.n_episodes"]:
         found = probe(env_settings(values))
     config = fit_agent(stored, values, found)
@@ -47,9 +51,9 @@ def export_job(given: Given, job_number: int | None) -> float | None:
     with computing(config.threads, "cpu"), telling_of_compiling(say), ExitStack() as cleanup:
         evaluator = Evaluator(config, found.codec.spec, "cpu", lambda: None)
         evaluator.planner.network.load_weights(stored.weights)
-        exporter = _Exporter(stored, found, evaluator, cleanup)
+        exporter = _Exporter(stored, found, evaluator, cleanup, given.trusts_code)
         graphs, facts = exporter.scored() if config.eval.n_episodes else exporter.unscored()
-    facts |= {"game": config.env.game, "model_path": str(stored.path)}
+    facts |= {"game": config.env.game, "model_path": str(stored.path), "opset": OPSET}
     for side, ends in (
         ("inputs", graphs.session.get_inputs()),
         ("outputs", graphs.session.get_outputs()),
@@ -69,8 +73,9 @@ def export_job(given: Given, job_number: int | None) -> float | None:
 
 class _Exporter:
     def __init__(
-        self, stored: AgentFile, found: Probe, evaluator: Evaluator, cleanup: ExitStack
+        self, stored: AgentFile, found: Probe, evaluator: Evaluator, cleanup: ExitStack, leave: bool
     ) -> None:
+        self._leave = leave  # to run the code that the agent names
         self.stored, self.found, self.evaluator, self.cleanup = stored, found, evaluator, cleanup
         self.config, self.network = evaluator.config, evaluator.planner.network
 
@@ -79,24 +84,39 @@ class _Exporter:
         if replay := self._replay():
             roots = replay.states(_CHECKED_STATES)
             assert isinstance(roots.stacks, dict)
-            stacks, legal = roots.stacks, roots.legal if replay.masked else None
+            stacks, legal = roots.stacks, roots.legal
+            masked = replay.masked or bool(self.stored.masked)
         else:
-            stacks, legal = self._invented(), None
-        graphs = self._graphs(self.network, legal is not None)
-        graphs.check(stacks, legal)
+            stacks, legal, masked = self._invented(), None, self._gives_masks()
+        graphs = self._graphs(self.network, masked)
+        graphs.check(stacks, legal if masked else None)
         say("No episode was played. For the scores, give eval.n_episodes.")
         return graphs, {"search_score": None, "policy_score": None, "distilled": False}
 
+    def _gives_masks(self) -> bool:
+        """Where the file does not say, the environment is asked. A needless mask does no harm."""
+        if self.stored.masked is not None or not self.found.codec.spec.discrete:
+            return bool(self.stored.masked)
+        try:
+            trust.require(flatten(self.config), ["env"], self.stored.path, self._leave)
+            return probe(self.config.env).masked
+        except Refused:
+            say("This file does not say if its environment gives masks, so the export takes one.")
+            return True
+
     def scored(self) -> tuple[Graphs, dict[str, object]]:
-        searched = self.evaluator.scores("final")
-        search, graphs = fmean(searched.scores), self._graphs(self.network, self.found.masked)
+        searched, masked = (
+            self.evaluator.scores("final"),
+            self.found.masked or bool(self.stored.masked),
+        )
+        search, graphs = fmean(searched.scores), self._graphs(self.network, masked)
         score, distilled = self._play(graphs, "final"), False
         if score < search - LARGEST_LOSS * abs(search):
             say(f"The policy scores {score:.5g}, and the search {search:.5g}.")
             if replay := self._replay():
                 say("Distilling the search into the policy, on the replay's states.")
                 taught = distil(self.evaluator.planner, replay, self.config.env.base_seed)
-                student = self._graphs(taught, self.found.masked)
+                student = self._graphs(taught, masked)
                 # On other episodes than those that are reported.
                 distilled = self._play(student, "export") > self._play(graphs, "export")
                 if distilled:

@@ -11,7 +11,7 @@ from frugalzero.outputs import agent_file
 from frugalzero.settings.given import Given, overlay
 from frugalzero.settings.resolve import HARDWARE_KEYS
 from frugalzero.settings.schema import AUTO, KEYS, Config, flatten
-from frugalzero.spec import GRID_SCALES, Spec
+from frugalzero.spec import GRID_SCALES
 
 # These steer how the model is used, and leave its weights as they are.
 _FREE = ("model.min_std", "model.init_zero", "model.policy_action_num", "model.random_action_num")
@@ -39,11 +39,19 @@ def check_unchanged(
 
 
 def check_spaces(codec: Codec, stored: str, source: Path) -> None:
-    if codec.spec != (old := Codec.from_json(stored).spec):
+    old = Codec.from_json(stored)
+    difference = codec.difference(old)
+    if not difference and codec.leaves != old.leaves:
+        difference = _order(codec), _order(old)
+    if difference:
         raise Refused(
-            f"The environment's spaces ({_shown(codec.spec)}) are not those of {source} "
-            f"({_shown(old)}). Check env.game, env.factory and env.kwargs."
+            f"The environment's spaces are not those of {source}: it has {difference[0]}, where "
+            f"that has {difference[1]}. Check env.game, env.factory and env.kwargs."
         )
+
+
+def _order(codec: Codec) -> str:
+    return f"the order {', '.join(leaf.label for leaf in codec.leaves)}"
 
 
 @contextmanager
@@ -76,8 +84,3 @@ def check_starting_weights(config: Config, codec: Codec, path: str) -> None:
         if ours != theirs:
             fixed = ("agent_name", "model.", "env.n_stack")
             check_unchanged(config, stored.settings, fixed, stored.path)
-
-
-def _shown(spec: Spec) -> str:
-    parts = ", ".join(f"{part.kind} {list(part.shape)}" for part in spec.parts)
-    return f"{parts}; {spec.action_size} {'discrete' if spec.discrete else 'continuous'} actions"

@@ -8,12 +8,13 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from frugalzero import trust
 from frugalzero.envs.probe import Probe
 from frugalzero.errors import Refused
 from frugalzero.extras import require
 from frugalzero.jobs import claiming, fitting, joining, sizing
 from frugalzero.jobs.parts import Listener, try_out
-from frugalzero.jobs.sources import survey
+from frugalzero.jobs.sources import code_to_run, survey
 from frugalzero.outputs import checkpoints
 from frugalzero.outputs.agent_file import stored_settings
 from frugalzero.outputs.folder import (
@@ -64,13 +65,18 @@ def prepare(
     try:
         folder, resuming = claiming.named_folder(given, job_number)
         values, checkpoint, run_id = given.values, None, claiming.new_run_id()
+        trust.note_what_was_named(given)
         if folder and resuming:
+            trust.recognise_own_run(folder)
             cleanup.enter_context(held(folder))
             stored, run_id, checkpoint = claiming.read_stored(folder, say)
             values = fitting.over_stored(stored, given)
         if values.get("mode", "train") != "train":
             raise Refused(f"mode={values['mode']} does not train. Leave it out.")
-        values, found, log = survey(values, checkpoint, cleanup)
+        trust.require(
+            values, code_to_run(values), folder if resuming else CONFIG, given.trusts_code
+        )
+        values, found, log = survey(values, checkpoint, cleanup, given.trusts_code, say)
         if values.get("train.load_model_path") and not checkpoint:
             values = fitting.with_its_layout(values)
         values = joining.with_the_jobs_cluster(values)
@@ -93,9 +99,11 @@ def prepare(
         if not resuming:
             cleanup.enter_context(held(folder))
             claiming.check_free(folder)
+        if given.trusts_code:
+            trust.remember(flatten(config))  # the run is now this user's own
         chosen = [name for name in HARDWARE_KEYS if values.get(name, AUTO) == AUTO]
         # The identity goes first, since it marks the rest as ours.
-        files = {IDENTITY: json.dumps({"id": run_id, "auto": chosen}).encode()}
+        files = {IDENTITY: json.dumps({"id": run_id, "auto": chosen, "remembered": True}).encode()}
         files[CONFIG] = dump_config(config).encode()
         unproven = files if updates and not is_recorded(folder, files) else {}
         if not unproven:
@@ -106,7 +114,13 @@ def prepare(
     setup = Setup(
         config, spec, spaces, folder, began, reanalyzers, checkpoint, (*sorted(user_code),)
     )
-    return Prepared(replace(setup, log=log, unproven=unproven), run_id, values, gpus, listener)
+    return Prepared(
+        replace(setup, masked=found.masked, log=log, unproven=unproven),
+        run_id,
+        values,
+        gpus,
+        listener,
+    )
 
 
 def _check_resume(config: Config, found: Probe, checkpoint: Path) -> tuple[int, float]:

@@ -3,12 +3,14 @@
 from pathlib import Path
 from typing import Any
 
+from frugalzero import trust
 from frugalzero.envs.probe import Probe
 from frugalzero.errors import Refused
 from frugalzero.jobs.fitting import check_spaces, check_unchanged, over_stored
 from frugalzero.jobs.sizing import check_search_memory
 from frugalzero.outputs import agent_file
 from frugalzero.outputs.agent_file import AgentFile
+from frugalzero.outputs.folder import AGENT
 from frugalzero.outputs.paths import named_path
 from frugalzero.settings.given import Given
 from frugalzero.settings.resolve import HARDWARE_KEYS, resolve
@@ -27,6 +29,8 @@ def read_agent(given: Given) -> tuple[AgentFile, dict[str, Any]]:
         mode = given.values["mode"]
         raise Refused(f"mode={mode} needs eval.model_path: a run folder or an agent file.")
     stored = agent_file.read(given.values["eval.model_path"])
+    trust.note_what_was_named(given)
+    trust.recognise_own_run(stored.path.parent)
     return stored, over_stored(stored.settings | _AFRESH, given)
 
 
@@ -39,7 +43,10 @@ def fit_agent(stored: AgentFile, values: dict[str, Any], found: Probe) -> Config
 
 
 def output_folder(config: Config, stored: AgentFile, job_number: int | None) -> Path:
-    folder = stored.path.parent / config.mode
+    """Agents that lie side by side get one each."""
+    path = stored.path
+    shares = path.name != AGENT and any(x != path for x in path.parent.glob("*.safetensors"))
+    folder = path.parent / (f"{config.mode}-{path.stem}" if shares else config.mode)
     if config.eval.save_path:
         folder = named_path("eval.save_path", config.eval.save_path, flatten(config))
     if job_number is not None:

@@ -136,10 +136,10 @@ class _Run:
         from frugalzero.datasets.saving import save_dataset
 
         try:
-            save_dataset(self.folder.path)
+            name = save_dataset(self.folder.path)
         except OSError as error:
             raise RunFailed(f"{self.folder.name / DATASET} cannot be written: {error}.") from None
-        self.say(f"Minari dataset: {self.folder.name / DATASET}")
+        self.say(f"Minari dataset: {self.folder.name / name}")
 
     def run(self, notes: list[str]) -> dict[str, Any]:
         config, error = self.setup.config, None

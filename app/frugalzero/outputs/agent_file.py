@@ -13,11 +13,12 @@ from safetensors import SafetensorError, safe_open
 from frugalzero.errors import Refused
 from frugalzero.outputs.folder import AGENT, write_whole
 from frugalzero.settings.families import FAMILIES
+from frugalzero.settings.hidden import hidden_in
 from frugalzero.settings.released import BEFORE_THEY_WERE_KEYS
 from frugalzero.settings.schema import KEYS, Config, flatten
 from frugalzero.spec import GRID_SCALES, IMAGE_SCALES, Array
 
-FORMAT = 2
+FORMAT = 3
 
 
 class AgentFile(NamedTuple):
@@ -25,17 +26,29 @@ class AgentFile(NamedTuple):
     weights: dict[str, Array]
     settings: dict[str, Any]  # by dotted key
     spaces: str
+    masked: bool | None  # whether its environment gives masks; release 0.1.0 does not say
+    score: float | None  # of the evaluation that made it a run's best
 
 
-def format_of(weights: dict[str, Array]) -> int:
+def format_of(weights: dict[str, Array], config: Config) -> int:
     """The first version that reads them rightly."""
-    return FORMAT if weights.keys() & {GRID_SCALES, IMAGE_SCALES} else 1
+    if config.env.spec or hidden_in(flatten(config)):
+        return 3
+    return 2 if weights.keys() & {GRID_SCALES, IMAGE_SCALES} else 1
 
 
-def write(path: Path, weights: dict[str, Array], config: Config, spaces: str) -> None:
+def write(
+    path: Path,
+    weights: dict[str, Array],
+    config: Config,
+    spaces: str,
+    masked: bool = False,
+    score: float | None = None,
+) -> None:
     metadata = {"config": json.dumps(flatten(config)), "spaces": spaces}
+    metadata["facts"] = json.dumps({"masked": masked, "score": score})
     metadata |= {
-        "format_version": str(format_of(weights)),
+        "format_version": str(format_of(weights, config)),
         "checksum": _checksum(weights, metadata),
     }
     write_whole(path, safetensors.numpy.save(weights, metadata))
@@ -60,7 +73,9 @@ def read(source: str | os.PathLike[str]) -> AgentFile:
         settings = stored_settings(json.loads(metadata["config"]))
         if settings["agent_name"] not in FAMILIES:
             raise ValueError("it names no network family")
-        return AgentFile(path, weights, settings, metadata["spaces"])
+        facts = json.loads(metadata.get("facts", "{}"))
+        masked, score = facts.get("masked"), facts.get("score")
+        return AgentFile(path, weights, settings, metadata["spaces"], masked, score)
     except (OSError, SafetensorError) as error:
         raise Refused(f"No agent can be read from {path}: {error}") from None
     except (ValueError, KeyError, TypeError, AttributeError) as error:

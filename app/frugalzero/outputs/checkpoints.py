@@ -8,11 +8,12 @@ checkpoints/
 
 import errno
 import hashlib
+import itertools
 import json
 import os
 import re
 import shutil
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -29,6 +30,7 @@ from frugalzero.settings.schema import Config, flatten
 from frugalzero.spec import Array
 
 KEPT = 2
+TABLE = "replay.safetensors"
 _MANIFEST, _FRAMES = "manifest.json", "../frames/"
 # Whatever has another name is someone else's, and is left alone.
 _NUMBERED = re.compile(r"(\d{6,7})(\.partial|\.damaged)?", re.ASCII)
@@ -80,6 +82,12 @@ def frames_name(checkpoint: Path, first_id: int) -> str:
 def frame_files(checkpoint: Path) -> dict[str, str]:
     files = manifest(checkpoint)["files"]
     return {name: checksum for name, checksum in files.items() if name.startswith(_FRAMES)}
+
+
+def frame_spans(files: Collection[str], oldest: int, count: int) -> Iterator[tuple[str, int, int]]:
+    """Each file, with the ids from and up to which it holds a replay's frames."""
+    edges = [*(max(oldest, int(Path(name).name.partition("-")[0])) for name in files), count]
+    return zip(files, edges, edges[1:], strict=False)
 
 
 @dataclass
@@ -173,29 +181,63 @@ def manifest(checkpoint: Path) -> dict[str, Any]:
     return body
 
 
-def _damage(checkpoint: Path) -> str | None:
-    name = _MANIFEST
+def is_whole(file: Path, checksum: str) -> bool:
     try:
-        for name, checksum in manifest(checkpoint)["files"].items():
-            if _file_checksum(checkpoint / name) != checksum:
-                return f"{name}: its checksum is wrong"
-    except (FileNotFoundError, ValueError) as error:
-        return f"{name}: {error}"
-    return None
+        return _file_checksum(file) == checksum
+    except FileNotFoundError:
+        return False
+    except OSError as error:
+        if error.errno != errno.EIO:  # a bad sector
+            raise
+        return False
+
+
+def _damaged_files(checkpoint: Path) -> list[str]:
+    try:
+        files = manifest(checkpoint)["files"]
+    except (FileNotFoundError, ValueError):
+        return [_MANIFEST]
+    return [name for name, checksum in files.items() if not is_whole(checkpoint / name, checksum)]
+
+
+def _lost_transitions(checkpoint: Path, damaged: list[str]) -> str:
+    facts = read_facts(checkpoint / TABLE)
+    oldest, count = facts["oldest"], facts["count"]
+    spans = frame_spans(frame_files(checkpoint), oldest, count)
+    lost = sum(end - begin for name, begin, end in spans if name in damaged)
+    return f"{lost:,} of its {count - oldest:,} transitions are gone"
+
+
+def names(folder: Path) -> list[str]:
+    """Of the checkpoints. In a run that goes on, they change."""
+    return [path.name for path in _complete(folder / "checkpoints")]
 
 
 def latest(folder: Path, say: Callable[[str], None], set_aside: bool = True) -> Path | None:
-    """The newest whole checkpoint; None if none was ever made. Damaged ones are `set_aside`."""
-    damaged: dict[Path, str] = {}
+    """The newest whole checkpoint or, failing that, the newest that lacks only frames.
+
+    None if none was ever made. Newer ones are `set_aside`.
+    """
+    faults: dict[Path, list[str]] = {}
     for checkpoint in _complete(folder / "checkpoints"):
-        if damage := _damage(checkpoint):
-            damaged[checkpoint] = f"Checkpoint {checkpoint} is damaged ({damage})."
-            continue
-        for path, message in damaged.items():
-            say(f"{message} Using {checkpoint.name}, from before it.")
-            if set_aside:
-                path.rename(path.with_suffix(".damaged"))
-        return checkpoint
-    if damaged:
-        raise Refused(" ".join(damaged.values()) + " There is no earlier one to resume from.")
-    return None
+        faults[checkpoint] = _damaged_files(checkpoint)
+        if not faults[checkpoint]:
+            break
+
+    def told(path: Path) -> str:
+        return f"Checkpoint {path} is damaged (missing or changed: {', '.join(faults[path])})."
+
+    usable = [path for path, files in faults.items() if all(x.startswith(_FRAMES) for x in files)]
+    if not usable:
+        if faults:
+            raise Refused(" ".join(map(told, faults)) + " There is no earlier one to resume from.")
+        return None
+    chosen = min(usable, key=lambda path: bool(faults[path]))
+    for path in itertools.takewhile(lambda path: path != chosen, faults):
+        say(f"{told(path)} Using {chosen.name}, from before it.")
+        if set_aside:
+            path.rename(path.with_suffix(".damaged"))
+    if faults[chosen]:
+        lost = _lost_transitions(chosen, faults[chosen])
+        say(f"{told(chosen)} So {lost}. The weights and all else are whole.")
+    return chosen

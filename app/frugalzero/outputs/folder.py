@@ -6,7 +6,7 @@ import os
 import re
 import time
 import weakref
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -56,6 +56,16 @@ def replacing(path: Path) -> Iterator[Path]:
         if partial.exists():
             partial.unlink()
         raise
+
+
+def write_videos(folder: Path, videos: Sequence[bytes], earlier: int) -> list[str]:
+    """In place of those of an evaluation of `earlier` episodes. Returns their names."""
+    names = [f"episode_{number}.mp4" for number in range(max(len(videos), earlier))]
+    for name, video in zip(names, videos, strict=False):
+        write_whole(folder / name, video)
+    for name in names[len(videos) :]:
+        (folder / name).unlink(missing_ok=True)
+    return names[: len(videos)]
 
 
 def read_rows(folder: Path, start: int, stop: int) -> Iterator[tuple[int, dict[str, Any]]]:

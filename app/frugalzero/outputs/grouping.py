@@ -3,7 +3,12 @@
 from collections.abc import Mapping
 from typing import Any
 
-PER_RUN_KEYS = ("env.base_seed", "env.import_path", "save_path", "resume", "log.tensorboard")
+from frugalzero.settings.resolve import HARDWARE_KEYS
+
+PER_RUN_KEYS = (
+    *("env.base_seed", "env.import_path", "save_path", "resume", "log.tensorboard"),
+    *HARDWARE_KEYS,
+)
 
 
 def experiment(values: Mapping[str, Any]) -> dict[str, Any]:

@@ -34,6 +34,7 @@ class Replay:
         self.capacity = size = config.capacity
         self.count = 0  # the next id
         self.oldest = 0  # the first id that is still stored
+        self.first_collected = config.data.logged_transitions  # those before it are a dataset's
         self.rng = stream_for(config.env.base_seed, "replay")
         self.frames = FrameStore(spec, size, folder if config.data.storage == "disk" else None)
         self.links = np.zeros(size, windows.LINK)
@@ -147,7 +148,7 @@ class Replay:
     @property
     def masked(self) -> bool:
         """Whether any stored state forbade an action."""
-        return not self.legal[: self.count].all()
+        return not self.legal[np.arange(self.oldest, self.count) % self.capacity].all()
 
     def episodes(self, since: int = 0) -> Iterator[Episode]:
         """From this id on. One whose start has been overwritten begins with what is left."""

@@ -11,6 +11,7 @@ from frugalzero.report.reference import Published, published_beside
 from frugalzero.report.runs import Run
 from frugalzero.report.statistics import Estimate, averages
 from frugalzero.settings.algorithms import ALGORITHMS
+from frugalzero.settings.resolve import HARDWARE_KEYS
 
 Label = TypeVar("Label")
 
@@ -66,14 +67,20 @@ def experiments_across(runs: list[Run]) -> list[Group]:
 
 
 def _differing(runs: list[Run]) -> set[str]:
-    """The keys with several values. That another version lacks a key is no difference."""
-    first: dict[str, Any] = {}
-    return {
-        key
-        for run in runs
-        for key, value in experiment(run.settings).items()
-        if first.setdefault(key, value) != value
-    }
+    """The keys with several values. The hardware's count only between runs of the same seed."""
+    keys = _varying([experiment(run.settings) for run in runs])
+
+    def repeated(run: Run) -> str:
+        return repr([run.settings.get(key) for key in ("env.base_seed", *sorted(keys))])
+
+    twins = split(runs, repeated).values()
+    varying = (key for same in twins for key in _varying([run.settings for run in same]))
+    return keys | {*varying}.intersection(HARDWARE_KEYS)
+
+
+def _varying(settings: list[dict[str, Any]]) -> set[str]:
+    keys = {key for each in settings for key in each}
+    return {key for key in keys if any(each.get(key) != settings[0].get(key) for each in settings)}
 
 
 def _groups(runs: list[Run], keys: set[str]) -> list[Group]:

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 import yaml
 
+from frugalzero.settings import released
 from frugalzero.settings.schema import KWARGS
 from frugalzero.spec import Array
 
@@ -87,7 +88,7 @@ def _read(path: Path, name: str) -> Run:
     scores = ("eval/score", "final/score")
     return Run(
         name=name,
-        settings=settings,
+        settings=released.in_full(settings),
         status=str(summary.get("status", "unfinished")),
         frames=reached("frames", "frames"),
         wall_seconds=reached("wall_seconds", "wall_seconds"),

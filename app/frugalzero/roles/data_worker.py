@@ -36,14 +36,15 @@ class DataWorker:
         self.config, self.spec, self.number, self.tick = setup.config, setup.spec, number, tick
         data = self.config.data
         self.planner = training_planner(self.config, self.spec, device)
+        self.first_stream = number * data.num_envs
         self.envs = EnvGroup(
             self.config.env,
             data.num_envs,
             training=True,
             processes=data.env_processes,
             render=int(data.save_video),
+            first=self.first_stream,
         )
-        self.first_stream = number * data.num_envs
         self.running: dict[int, _Running] = {}
         self.recorder: Recorder | None = None
         self.filming = data.save_video
@@ -149,8 +150,8 @@ class DataWorker:
         running.game.digest = _digest(running.game.digest, step.observation, step.score)
         running.score += step.score
         running.length += 1
-        running.starts = step.terminated
-        if step.terminated:  # unless the game is over, a life was lost
+        running.starts = step.terminated or step.truncated
+        if running.starts:  # unless the game is over, it goes on in a new episode
             running.stack = FrameStack(step.observation, step.mask, self.config.env.n_stack)
         else:
             running.stack.push(step.observation, step.mask)

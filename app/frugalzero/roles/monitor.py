@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from frugalzero.outputs.diagnosis import cut_off_note
-from frugalzero.outputs.folder import METRICS, write_whole
+from frugalzero.outputs.folder import METRICS, write_videos
 from frugalzero.outputs.metrics_file import MetricsFile
 from frugalzero.outputs.progress import Progress
 from frugalzero.roles import messages as m
@@ -122,10 +122,11 @@ class Monitor:
         elif result.cut_off:
             note = cut_off_note(self.config, result.cut_off)
             self._warn("cut_off", f"An evaluation scored {snapshot.score:.5g}.{note}")
-        for number, video in enumerate(result.videos):
-            path = Path("recordings", "final", f"episode_{number}.mp4")
-            write_whole(self._folder / path, video)
-            self._status.videos.append(path)
+        if final:
+            place = Path("recordings", "final")
+            earlier = len(list((self._folder / place).glob("episode_*.mp4")))
+            names = write_videos(self._folder / place, result.videos, earlier)
+            self._status.videos += [place / name for name in names]
         if result.why_no_video:
             self._status.notes.append(f"No recording: {result.why_no_video}")
 

@@ -29,6 +29,7 @@ class Pacing:
         self.done = Counters()
         self.collecting: dict[int, int] = {}  # grants that are out, by worker
         self.searching: dict[int, int] = {}
+        self._refilled_at = 0  # transitions, before which the replay is too empty to use
         self.budget, self.warm_up = config.data.total_transitions, config.train.start_transitions
         self.logged = config.earning_transitions - self.budget  # as if collected before the start
         self._span = config.earning_transitions - self.warm_up
@@ -43,8 +44,18 @@ class Pacing:
     def finished(self) -> bool:
         return self.done.transitions == self.budget and self.done.updates == self.total
 
+    def refill(self) -> None:
+        """The replay has lost all, so a warm-up's worth is collected before anything else."""
+        self._refilled_at = min(self.budget, self.done.transitions + max(1, self.warm_up))
+
+    @property
+    def _refilling(self) -> bool:
+        return self.done.transitions < self._refilled_at
+
     @property
     def allowed_updates(self) -> int:
+        if self._refilling:
+            return self.done.updates
         if self.done.transitions == self.budget:
             return self.total
         past_warm_up = max(0, self.logged + self.done.transitions - self.warm_up)
@@ -61,7 +72,8 @@ class Pacing:
         config, updates = self.config, self.done.updates
         always = self.workers * (self.shipment if config.data.sync else config.data.num_envs)
         leading = self._most_data(updates + config.train.self_play_update_interval)
-        return min(self.budget, max(leading, self._most_data(updates) + always))
+        least = max(self._most_data(updates), self._refilled_at) + always
+        return min(self.budget, max(leading, least))
 
     def open_round(self) -> bool:
         """With `data.sync`, start a round if the last is over and there is room for a whole one."""
@@ -120,7 +132,7 @@ class Pacing:
 
     def grant_searches(self, worker: int) -> int:
         unspent = self.done.earned - self.done.searches - sum(self.searching.values())
-        if self.finished or not 0 < self._call <= unspent:
+        if self.finished or self._refilling or not 0 < self._call <= unspent:
             return 0
         self.searching[worker] = self._call
         return self._call

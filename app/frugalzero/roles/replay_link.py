@@ -1,13 +1,20 @@
 """What other roles ask of the replay: the object itself, or a runtime's client of it."""
 
 from pathlib import Path
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from frugalzero.replay.records import Batch, Reader, Roots, Shipment, Targets
 from frugalzero.spec import Array
 
 
+class Holding(NamedTuple):
+    usable: bool  # any transition can be sampled
+    masked: bool  # any state forbade an action
+
+
 class ReplayLink(Protocol):
+    def holding(self) -> Holding: ...
+
     def add(self, shipment: Shipment, update: int) -> int: ...
 
     def batches(self, count: int, size: int, update: int, reader: Reader | None) -> list[Batch]: ...

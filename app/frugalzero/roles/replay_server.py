@@ -1,22 +1,39 @@
 """The replay as a role: it serves batches, and saves and restores itself."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from itertools import takewhile
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
 from frugalzero.outputs import checkpoints
 from frugalzero.outputs.folder import Anchor
+from frugalzero.replay import windows
 from frugalzero.replay.buffer import Replay
 from frugalzero.replay.frames import frame_bytes
 from frugalzero.replay.records import Batch, Reader, split
+from frugalzero.replay.salvage import Renumbering
 from frugalzero.roles.messages import Arrays
+from frugalzero.roles.replay_link import Holding
 from frugalzero.roles.setup import Setup
 from frugalzero.spec import Array
 
 _BYTES_IN_A_FILE = 64_000_000
-_TABLE = "replay.safetensors"
+
+
+class _File(NamedTuple):
+    end: int  # the id after its last
+    checksum: str
+    stamp: tuple[int, int] | None
+
+
+def _stamp(path: Path) -> tuple[int, int] | None:
+    """It changes when the file is written to."""
+    with suppress(FileNotFoundError):
+        return path.stat().st_size, path.stat().st_mtime_ns
+    return None
 
 
 class ReplayServer(Replay):
@@ -25,7 +42,8 @@ class ReplayServer(Replay):
     def __init__(self, setup: Setup, tick: Callable[[], None] = lambda: None) -> None:
         super().__init__(setup.config, setup.spec, setup.folder)
         self.tick, self._folder = tick, Anchor(setup.folder)
-        self._files: dict[str, tuple[int, str]] = {}  # the id after the last, and the checksum
+        self._files: dict[str, _File] = {}
+        self.lost = False  # a file of the checkpoint's frames was damaged
         if setup.checkpoint:
             self._restore(setup.checkpoint)
 
@@ -33,6 +51,9 @@ class ReplayServer(Replay):
         self, count: int, size: int, update: int, reader: Reader | None = None
     ) -> list[Batch]:
         return split(self.sample(count * size, update, reader), count)
+
+    def holding(self) -> Holding:
+        return Holding(bool(self.priority.top), self.masked)
 
     def _columns(self) -> Arrays:
         links = {name: self.links[name] for name in ("previous", "next", "reward", "terminated")}
@@ -43,10 +64,12 @@ class ReplayServer(Replay):
     def save(self, checkpoint: Path) -> dict[str, str]:
         """`checkpoint` is a path within the run folder. Returns each needed file's checksum."""
         checkpoint = self._folder.path / checkpoint
-        needed = ((name, file) for name, file in self._files.items() if file[0] > self.oldest)
-        # From the first file that someone has deleted, the frames are written again.
-        files = dict(takewhile(lambda entry: (checkpoint / entry[0]).exists(), needed))
-        saved = max((end for end, _ in files.values()), default=self.oldest)
+        needed = ((name, file) for name, file in self._files.items() if file.end > self.oldest)
+        # From the first file that someone has deleted or changed, the frames are written again.
+        files = dict(
+            takewhile(lambda entry: _stamp(checkpoint / entry[0]) == entry[1].stamp, needed)
+        )
+        saved = max((file.end for file in files.values()), default=self.oldest)
         each = max(1, _BYTES_IN_A_FILE // frame_bytes(self.spec))
         for begin in range(saved, self.count, each):
             ids = np.arange(begin, min(begin + each, self.count))
@@ -54,7 +77,8 @@ class ReplayServer(Replay):
             arrays: Arrays = {"ids": ids, "first_ids": self._opening(ids)}
             arrays |= checkpoints.nest("after", after) | checkpoints.nest("first", first)
             name = checkpoints.frames_name(checkpoint, begin)
-            files[name] = (ids[-1] + 1, checkpoints.write_arrays(checkpoint / name, arrays))
+            checksum = checkpoints.write_arrays(checkpoint / name, arrays)
+            files[name] = _File(ids[-1] + 1, checksum, _stamp(checkpoint / name))
             self.tick()
         slots: Array | slice = np.arange(self.oldest, self.count) % self.capacity
         if self.oldest == 0:  # views in place of copies, until the ring wraps
@@ -64,30 +88,46 @@ class ReplayServer(Replay):
         facts = {
             "count": self.count,
             "oldest": self.oldest,
+            "first_collected": self.first_collected,
             "ticket": self.ticket,
             "random": self.rng.bit_generator.state,
         }
-        checksum = checkpoints.write_arrays(checkpoint / _TABLE, arrays, facts)
+        checksum = checkpoints.write_arrays(checkpoint / checkpoints.TABLE, arrays, facts)
         self._files = files
-        return {name: file[1] for name, file in files.items()} | {_TABLE: checksum}
+        return {name: file.checksum for name, file in files.items()} | {checkpoints.TABLE: checksum}
 
     def _restore(self, checkpoint: Path) -> None:
-        table, facts = checkpoints.read_arrays(checkpoint / _TABLE)
-        self.count, self.oldest, self.ticket = facts["count"], facts["oldest"], facts["ticket"]
-        self.rng.bit_generator.state, self.newest = facts["random"], table["newest"]
-        slots = np.arange(self.oldest, self.count) % self.capacity
+        """Without the transitions whose file of frames is damaged."""
+        files = checkpoints.frame_files(checkpoint)
+        table, facts = checkpoints.read_arrays(checkpoint / checkpoints.TABLE)
+        self.count, oldest, self.ticket = facts["count"], facts["oldest"], facts["ticket"]
+        whole, kept = {}, np.zeros(self.count - oldest, bool)
+        for name, begin, end in checkpoints.frame_spans(files, oldest, self.count):
+            if checkpoints.is_whole(checkpoint / name, files[name]):
+                whole[name] = _File(end, files[name], _stamp(checkpoint / name))
+                kept[begin - oldest : end - oldest] = True
+            self.tick()
+        renumbered = Renumbering(oldest, kept)
+        self.rng.bit_generator.state, self.newest = facts["random"], renumbered(table.pop("newest"))
+        self.oldest, self.lost = renumbered.oldest, not kept.all()
+        self._files = {} if self.lost else whole  # their ids no longer hold
+        self.first_collected = renumbered.boundary(
+            facts.get("first_collected", self.first_collected)
+        )
+        table, ids = renumbered.table(table), np.arange(self.oldest, self.count)
+        slots = ids % self.capacity
         for name, column in self._columns().items():
             column[slots] = table[name]
-        in_use = table["priority"] > 0
+        stacked = windows.has_stack(self.links, ids, self.config.env.n_stack, self.oldest)
+        in_use = (table["priority"] > 0) & stacked
         self.prioritise(slots[in_use], table["priority"][in_use])
-        self.queue.set(slots, table["ticket"])
-        for name, checksum in checkpoints.frame_files(checkpoint).items():
+        self.queue.set(slots, table["ticket"] * in_use)
+        for name in whole:
             arrays, _ = checkpoints.read_arrays(checkpoint / name)
-            kept, firsts_kept = arrays["ids"] >= self.oldest, arrays["first_ids"] >= self.oldest
+            stored, firsts = arrays["ids"] >= oldest, arrays["first_ids"] >= oldest
             self.write_frames(
-                arrays["ids"][kept],
-                {k: part[kept] for k, part in checkpoints.unnest("after", arrays).items()},
-                {k: part[firsts_kept] for k, part in checkpoints.unnest("first", arrays).items()},
+                renumbered(arrays["ids"][stored]),
+                {k: part[stored] for k, part in checkpoints.unnest("after", arrays).items()},
+                {k: part[firsts] for k, part in checkpoints.unnest("first", arrays).items()},
             )
-            self._files[name] = (arrays["ids"][-1] + 1, checksum)
             self.tick()

@@ -27,6 +27,7 @@ class Setup:
     checkpoint: Path | None = None  # to carry on from
     user_code: tuple[str, ...] = ()  # files that other machines need for the environment
     pool_rows: int = 0  # frames that a reader keeps on its device; 0: they are streamed
+    masked: bool = False  # the environment was seen to give an action mask
     log: tuple[Path, ...] = ()  # the pieces of `data.dataset`, for a run that starts
     # The files that hold a resume's new settings. Nothing is written until those make an update.
     unproven: dict[str, bytes] = field(default_factory=dict)

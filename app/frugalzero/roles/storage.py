@@ -11,6 +11,7 @@ import numpy as np
 from frugalzero.datasets import spool
 from frugalzero.errors import RunFailed
 from frugalzero.outputs import agent_file, checkpoints
+from frugalzero.outputs.best import stored_best
 from frugalzero.outputs.folder import AGENT, BEST, Anchor, record, write_whole
 from frugalzero.roles import ledger
 from frugalzero.roles import messages as m
@@ -53,6 +54,12 @@ class Storage:
         self.pacing = Pacing(config, setup.chunk, setup.reanalyzers)
         self.pacing.done = self.ledger.counters
         self._folder, self._unproven = Anchor(setup.folder), setup.unproven
+        holding = replay.holding()
+        self._masked = setup.masked or holding.masked
+        if setup.checkpoint:
+            self._take_up_the_best()
+            if not holding.usable:
+                self._start_collecting_anew()
         self.monitor = Monitor(setup, self.ledger, self._folder.path)
         self.phase = Phase.STARTING
         # Rank 0 asks, and each of its grants of updates goes to all ranks.
@@ -138,9 +145,28 @@ class Storage:
             self.phase = Phase.STOPPED  # there is nothing to save
 
     def _begin_writing(self) -> None:
+        if best := self.ledger.weights.get("best"):
+            self._write_agent(BEST, best.arrays, best.score)
         self.monitor.begin()
-        if "best" in self.ledger.weights:
-            self._write_agent(BEST, self.ledger.weights["best"].arrays)
+
+    def _take_up_the_best(self) -> None:
+        weights = self.ledger.weights
+        if found := stored_best(self._folder.path, weights["acting"].arrays):
+            known = weights["best"].score if "best" in weights else None
+            if known is None or found[1] > known:
+                weights["best"] = weights["acting"]._replace(arrays=found[0], score=found[1])
+
+    def _start_collecting_anew(self) -> None:
+        pacing = self.pacing
+        if pacing.done.transitions == pacing.budget and not pacing.finished:
+            raise RunFailed(
+                "No transition is left to learn from, and the budget is spent. Raise "
+                "data.total_transitions, or start a new run from train.load_model_path."
+            )
+        if pacing.done.transitions or pacing.logged:
+            pacing.refill()
+            games = self.ledger.games
+            games |= {stream: m.Game(game.number + 1) for stream, game in games.items()}
 
     def _accept_settings(self) -> None:
         if self._unproven:
@@ -210,7 +236,7 @@ class Storage:
         self._agent = winner.arrays if winner else result.weights
         self._accept_settings()  # a run with no update left to make
         self.monitor.settle()
-        folder, version = self._folder.path, agent_file.format_of(self._agent)
+        folder, version = self._folder.path, agent_file.format_of(self._agent, self.config)
         with checkpoints.writing(folder, self.config, self.setup.spaces, version) as checkpoint:
             checkpoint.files |= ledger.save(checkpoint.path, self.ledger, result.state)
             checkpoint.files |= self.replay.save(checkpoint.path.relative_to(folder))
@@ -225,9 +251,10 @@ class Storage:
         elif self._ending:
             self.phase = Phase.FINAL_EVALUATION
 
-    def _write_agent(self, name: str, arrays: m.Arrays) -> None:
+    def _write_agent(self, name: str, arrays: m.Arrays, score: float | None = None) -> None:
         if not self._unproven:
-            agent_file.write(self._folder.path / name, arrays, self.config, self.setup.spaces)
+            path = self._folder.path / name
+            agent_file.write(path, arrays, self.config, self.setup.spaces, self._masked, score)
 
     def _for_data(self, name: Name) -> m.Collect | None:
         weights = self.ledger.weights
@@ -250,6 +277,7 @@ class Storage:
 
     def _collected(self, worker: int, result: m.Collected) -> None:
         self.replay.add(result.shipment, self.pacing.done.updates)
+        self._masked |= not result.shipment.legal.all()
         self.pacing.collected(worker)
         self.ledger.record(worker, result, self.config.gamma)
         self.monitor.collected(result)
@@ -279,7 +307,7 @@ class Storage:
         best = weights["best"].score if "best" in weights else None
         if best is None or score > best:
             weights["best"] = snapshot
-            self._write_agent(BEST, snapshot.arrays)
+            self._write_agent(BEST, snapshot.arrays, score)
         self.monitor.evaluated(snapshot, result, grant.final)
         stop_score = self.config.train.stop_score
         if grant.final:

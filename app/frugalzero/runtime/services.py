@@ -18,6 +18,7 @@ from frugalzero.errors import RunFailed
 from frugalzero.replay.records import Batch, Reader, Roots, Shipment, Targets, split
 from frugalzero.roles.messages import Arrays, Collect, Grant, Name, Reanalyze, Result
 from frugalzero.roles.monitor import Status
+from frugalzero.roles.replay_link import Holding
 from frugalzero.roles.setup import Setup
 from frugalzero.runtime.compute import importing
 from frugalzero.runtime.driver import REPLAY, STORAGE, describe_failure
@@ -91,6 +92,9 @@ class ReplayClient:
         self._ready: list[Batch] = []
         self._ahead: Any = None
         self._written: Any = None
+
+    def holding(self) -> Holding:
+        return Holding(*ray.get(self._call("holding")))
 
     def add(self, shipment: Shipment, update: int) -> int:
         return int(ray.get(self._call("add", shipment, update)))

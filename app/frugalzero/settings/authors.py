@@ -1,5 +1,6 @@
 """What differs in experiment files written for the authors' EfficientZero V2."""
 
+from collections.abc import Collection
 from typing import Any
 
 from yaml import Node, ScalarNode
@@ -62,6 +63,21 @@ IGNORED: dict[str, Any] = {
     "model.reward_support.type": "support",
     "model.value_support.type": "support",
 }
+_FEWEST_IN_THEIR_FILES = 8  # of these keys; each released file has 33
+
+
+def is_their_file(ignored: Collection[str]) -> bool:
+    return len(set(ignored)) >= _FEWEST_IN_THEIR_FILES
+
+
+def idle_outside_their_files(ignored: Collection[str]) -> str | None:
+    """One whose value would seem to matter, so that a sweep over it were a false ablation."""
+    idle = (name for name in ignored if IGNORED[name] is ANY and name != "hydra")
+    return None if is_their_file(ignored) else next(idle, None)
+
+
+def does_nothing(name: str) -> str:
+    return f"{name} does nothing in FrugalZero, and only the authors' files may have it. Remove it."
 
 
 def check_ignored(name: str, node: Node) -> None:

@@ -5,6 +5,7 @@ from typing import Any
 
 import yaml
 
+from frugalzero.settings.hidden import Hidden
 from frugalzero.settings.schema import Config, flatten
 from frugalzero.settings.values import looks_typed
 
@@ -15,12 +16,13 @@ class _Dumper(yaml.SafeDumper):
 
     def text(self, text: str) -> yaml.Node:
         style = "'" if looks_typed(text) else None
-        return self.represent_scalar("tag:yaml.org,2002:str", text, style)
+        return self.represent_scalar("tag:yaml.org,2002:str", text[:], style)
 
     def inline(self, items: tuple[Any, ...]) -> yaml.Node:
         return self.represent_sequence("tag:yaml.org,2002:seq", items, flow_style=True)
 
 
+_Dumper.add_representer(Hidden, _Dumper.text)
 _Dumper.add_representer(str, _Dumper.text)
 _Dumper.add_representer(tuple, _Dumper.inline)
 

@@ -14,10 +14,16 @@ class Given:
     command_line: dict[str, Any] = field(default_factory=dict)
     ignored: tuple[str, ...] = ()  # keys of the authors' code that do nothing here
     written: dict[str, Any] = field(default_factory=dict)  # those with `${...}`, as they were
+    received: frozenset[str] = frozenset()  # keys whose values a run's config.yaml gave
 
     @property
     def values(self) -> dict[str, Any]:
         return overlay(self.file, self.command_line)
+
+    @property
+    def trusts_code(self) -> bool:
+        """No file can say so, since it may be someone else's."""
+        return self.command_line.get("trust_code") is True
 
 
 def overlay(below: dict[str, Any], above: dict[str, Any]) -> dict[str, Any]:

@@ -1,8 +1,8 @@
 """`${...}`, which OmegaConf fills in once all layers are known."""
 
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +13,8 @@ from frugalzero.errors import Refused
 from frugalzero.settings.document import Misread
 from frugalzero.settings.dumping import nested
 from frugalzero.settings.given import Given
+from frugalzero.settings.hidden import map_texts, texts
+from frugalzero.settings.hiding import escaped, hides
 from frugalzero.settings.schema import KEYS
 from frugalzero.settings.values import base_type, shown, typed_value, untyped_value
 
@@ -50,8 +52,9 @@ def interpolated(given: Given) -> Given:
 
     setup_globals()  # ${now:...}
     known = with_defaults(_replaced(values, {}))
-    context = OmegaConf.create(nested(_escaped(known)))
+    context = OmegaConf.create(nested(map_texts(escaped, known)))
     written = {each.name: untyped_value(each.name, each.node) for each in pending}
+    is_hidden = hides(texts([text for name, text in written.items() if name not in KEYS]))
     found: dict[Pending, Any] = {}
     for each in pending:
         try:
@@ -67,8 +70,19 @@ def interpolated(given: Given) -> Given:
                 found[each] = _typed(each, SafeRepresenter().represent_data(value), value)
         except OmegaConfBaseException as error:
             found[each] = _as_text(each, error)
+    for each in pending:
+        if each.name not in KEYS:
+            found[each] = _but_the_hidden(found[each], written[each.name], is_hidden)
     file, command_line = _replaced(given.file, found), _replaced(given.command_line, found)
-    return Given(file, command_line, given.ignored, written)
+    return replace(given, file=file, command_line=command_line, written=written)
+
+
+def _but_the_hidden(value: Any, written: Any, is_hidden: Callable[[str], bool]) -> Any:
+    if isinstance(written, dict):
+        return {key: _but_the_hidden(value[key], each, is_hidden) for key, each in written.items()}
+    if isinstance(written, list):
+        return [_but_the_hidden(x, y, is_hidden) for x, y in zip(value, written, strict=True)]
+    return written if isinstance(written, str) and is_hidden(written) else value
 
 
 def _typed(pending: Pending, node: Node, value: Any) -> Any:
@@ -105,11 +119,3 @@ def _replaced(values: dict[str, Any], found: dict[Pending, Any]) -> dict[str, An
         elif value in found:
             result[name] = found[value]
     return result
-
-
-def _escaped(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {name: _escaped(each) for name, each in value.items()}
-    if isinstance(value, list | tuple):
-        return [_escaped(each) for each in value]
-    return value.replace("${", "\\${") if isinstance(value, str) else value

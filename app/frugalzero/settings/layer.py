@@ -20,15 +20,15 @@ _ENTRY = re.compile(rf"({'|'.join(map(re.escape, KWARGS))})\.([^.]+(?:\.[^.]+)*)
 
 
 class Layer:
-    def __init__(self, path: Path | None = None, literal: bool = False) -> None:
-        """`literal`: `${...}` is text."""
-        self._path, self._literal = path, literal
+    def __init__(self, path: Path | None = None, recorded: bool = False) -> None:
+        """`recorded`: a run wrote it, so `${...}` is text."""
+        self._path, self.recorded = path, recorded
         self.values: dict[str, Any] = {}
         self.ignored: list[str] = []
 
     def take(self, name: str, node: Node) -> None:
         pending = None
-        if interpolates(name, node) and not self._literal:
+        if interpolates(name, node) and not self.recorded:
             pending = Pending(name, node, self._path)
         if name in authors.IGNORED:
             authors.check_ignored(name, node)
@@ -81,9 +81,9 @@ def _advice(name: str) -> str:
     return nearest(name, names) or " The keys are listed in docs/settings.md."
 
 
-def file_layer(path: Path, root: MappingNode, package: str, literal: bool) -> Layer:
+def file_layer(path: Path, root: MappingNode, package: str, recorded: bool) -> Layer:
     """Its keys lie in the group `package`."""
-    layer = Layer(path, literal)
+    layer = Layer(path, recorded)
     places: dict[str, Node] = {}
     try:
         # What was removed comes last, when the rest has shown whether a run recorded this file.
@@ -99,6 +99,8 @@ def file_layer(path: Path, root: MappingNode, package: str, literal: bool) -> La
                     raise document.repeated(setting, places[setting], place)
                 places[setting] = place
                 layer.take(name, value)
+        if idle := authors.idle_outside_their_files(layer.ignored):
+            raise Misread(places[idle], authors.does_nothing(idle))
     except Misread as error:
         raise Refused(f"{path}, line {error.line}: {error}") from None
     return layer

@@ -15,7 +15,7 @@ from frugalzero.settings.document import Misread
 from frugalzero.settings.given import Given, overlay
 from frugalzero.settings.interpolating import interpolated
 from frugalzero.settings.layer import Layer, file_layer, leaves
-from frugalzero.settings.schema import AUTO, KEYS
+from frugalzero.settings.schema import AUTO, KEYS, KWARGS
 from frugalzero.settings.values import (
     base_type,
     is_null,
@@ -55,19 +55,23 @@ def read_settings(exp_config: str | os.PathLike[str] | None, overrides: Sequence
         try:
             node = _command_line_node(name, text)
             for leaf, _, value in leaves(name, node, node):
+                if leaf in authors.IGNORED and authors.idle_outside_their_files([leaf]):
+                    raise Refused(authors.does_nothing(leaf))
                 command_line.take(leaf, value)
         except Misread as error:
             raise Refused(str(error)) from None
 
     values: dict[str, Any] = {}
+    received = frozenset[str]()
     layers = _file_layers(path, folders, choices)
     for layer in layers:
-        own = authors.as_they_read(layer.values) if layer.ignored else layer.values
-        own = released.as_it_ran(own)
+        theirs = authors.is_their_file(layer.ignored)
+        own = released.as_it_ran(authors.as_they_read(layer.values) if theirs else layer.values)
+        received = received | own.keys() if layer.recorded else received - (own.keys() - KWARGS)
         values = overlay(algorithms.beneath(values, own), own)
     values = algorithms.beneath(values, command_line.values)
     ignored = dict.fromkeys(name for layer in (*layers, command_line) for name in layer.ignored)
-    given = interpolated(Given(values, command_line.values, tuple(ignored)))
+    given = interpolated(Given(values, command_line.values, tuple(ignored), received=received))
     return replace(given, file=_free_candidate_counts(given.file, given.command_line))
 
 

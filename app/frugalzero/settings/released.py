@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from frugalzero.settings.schema import KEYS
+from frugalzero.settings.schema import AUTO, KEYS
 
 # As runs acted then, where that is not today's default.
 BEFORE_THEY_WERE_KEYS = {
@@ -29,3 +29,14 @@ def is_recorded(file: dict[str, Any]) -> bool:
 def as_it_ran(file: dict[str, Any]) -> dict[str, Any]:
     """A run's `config.yaml` repeats that run, wherever it has been copied to."""
     return BEFORE_THEY_WERE_KEYS | file if is_recorded(file) else file
+
+
+def in_full(recorded: dict[str, Any]) -> dict[str, Any]:
+    """With what younger keys amounted to in that run, as YAML reads them, and none that is gone."""
+    defaults = {
+        name: list(key.default) if isinstance(key.default, tuple) else key.default
+        for name, key in KEYS.items()
+        if key.default != AUTO
+    }
+    kept = {name: value for name, value in recorded.items() if name not in REMOVED}
+    return defaults | BEFORE_THEY_WERE_KEYS | kept

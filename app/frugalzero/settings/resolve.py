@@ -10,6 +10,7 @@ from frugalzero.settings import hardware
 from frugalzero.settings.checks import check
 from frugalzero.settings.families import FAMILIES
 from frugalzero.settings.hardware import Gpus
+from frugalzero.settings.hiding import with_hidden
 from frugalzero.settings.recipes import has_few_dimensions, is_spatial, recipe
 from frugalzero.settings.schema import (
     AUTO,
@@ -46,7 +47,7 @@ def with_defaults(given: Mapping[str, Any]) -> dict[str, Any]:
     values["env.import_path"] = folder
     for name in ("env.import_path", "train.load_model_path"):  # workers may be in other folders
         values[name] = values[name] and str(Path(values[name]).absolute())
-    return values
+    return with_hidden(values)
 
 
 def _absolute_factory(name: str, factory: str) -> str:

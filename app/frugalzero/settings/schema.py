@@ -57,6 +57,11 @@ class EnvSettings:
     )
     factory: str | None = key(None, "`file.py:function` that returns a Gymnasium environment.")
     kwargs: dict[str, Any] = key({}, "Keyword arguments for the factory or `gymnasium.make`.")
+    spec: str | None = key(
+        None,
+        "A record of a dataset's environments, with their wrappers and limits. The run writes "
+        "it; `null` plays the registered `env.game` instead.",
+    )
     import_path: str | None = key(
         AUTO, "Folder in which the module of `module:Id` is sought. `auto`: the working folder."
     )
@@ -517,6 +522,9 @@ class Config:
     callback: PartSettings
     mode: Literal["train", "eval", "report", "check", "export"] = key("train", "What to do.")
     resume: str | None = key(None, "A run folder to carry on; `auto`: `save_path`, if it has one.")
+    trust_code: bool = key(
+        False, "On the command line: run the code that a stored agent, run or dataset names."
+    )
     algorithm: Literal["efficientzero_v2", "efficientzero_v1", "muzero"] = key(
         "efficientzero_v2", "A baseline sets the keys in which it differs."
     )
@@ -622,5 +630,6 @@ def assemble(group: type[Group], values: Mapping[str, Any], prefix: str = "") ->
 
 
 def flatten(config: Config) -> dict[str, Any]:
-    """The values by dotted key, without those that say where this run is kept."""
-    return {name: attrgetter(name)(config) for name in KEYS} | {"save_path": None, "resume": None}
+    """The values by dotted key, without those that are meant for one command alone."""
+    passing = {"save_path": None, "resume": None, "trust_code": False}
+    return {name: attrgetter(name)(config) for name in KEYS} | passing
