@@ -83,7 +83,8 @@ def test_the_training_cap_counts_a_life_and_then_ends_no_game(settings, group, e
 def test_a_dmc_task_that_ends_by_itself_is_terminated(settings):
     with make_env(settings(**DMC | {"game": "lqr_lqr_2_1"}), training=True) as env:
         env.reset(seed=0)
-        env.unwrapped._env.physics.data.qpos[:] = 0
+        with (physics := env.unwrapped._env.physics).reset_context():
+            physics.data.qpos[:] = 0
         assert env.step(np.zeros(1))[2:4] == (True, False)
 
 

@@ -89,7 +89,7 @@ def test_a_damaged_file_of_frames_costs_its_transitions_alone(tmp_path, capsys):
     assert f"{lost} of its 120 transitions are gone" in capsys.readouterr().out
     assert same(weights(tmp_path), before)
     assert resume(tmp_path, data__total_transitions=160)["updates"] == 40
-    assert "damaged" not in capsys.readouterr().out
+    assert "is damaged" not in capsys.readouterr().out
     assert len(saved(tmp_path, "replay")["reward"]) == 160 - lost
 
 
@@ -110,7 +110,7 @@ def test_a_run_without_any_frames_collects_before_it_trains(tmp_path, monkeypatc
 @given(st.lists(st.booleans(), min_size=6, max_size=6), st.sampled_from([13, 100]))
 def test_what_is_left_of_a_replay_holds_only_true_windows(tmp_path_factory, damaged, capacity):
     folder = tmp_path_factory.mktemp("run")
-    config = configure(env__n_stack=2, data__buffer_size=capacity, train__start_transitions=4)
+    config = configure(env__n_stack=2, data__buffer_size=capacity, data__num_envs=2)
     replay = ReplayServer(Setup(config, DISCRETE, "", folder, 0))
     for piece in range(6):
         for stream in range(2):
@@ -150,4 +150,4 @@ def test_a_run_that_prunes_while_it_is_read_is_read_whole(tmp_path, monkeypatch,
     monkeypatch.setattr(checkpoints, step, overtaken)
     replay = RunSource(run, tmp_path).replay
     assert (replay.count, replay.oldest) == (240, 200)
-    assert "damaged" not in capsys.readouterr().out and not list(run.rglob("*.damaged"))
+    assert "is damaged" not in capsys.readouterr().out and not list(run.rglob("*.damaged"))

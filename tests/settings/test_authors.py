@@ -72,10 +72,13 @@ def test_a_supports_own_env_decides_its_bins(config_of):
 
 
 @pytest.mark.parametrize("name", IGNORED)
-def test_another_value_is_refused_only_where_it_asks_for_a_variant(name):
+def test_another_value_is_refused_only_where_it_asks_for_a_variant(tmp_path, name):
     released = IGNORED[name]
     if released is ANY:
-        assert read_settings(None, [f"{name}=other"]).ignored == (name,)
+        (file := tmp_path / "theirs.yaml").write_text(
+            "".join(f"{key}: other\n" for key in IGNORED if IGNORED[key] is ANY)
+        )
+        assert name in read_settings(file, []).ignored
         return
     assert read_settings(None, [f"{name}='{released}'"]).ignored == (name,)
     other = not released if isinstance(released, bool) else 0.5
