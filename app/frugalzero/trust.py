@@ -7,6 +7,7 @@ in an experiment file. Each such name leaves an empty file in the user's own fol
 import hashlib
 import json
 import socket
+import sys
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -39,7 +40,12 @@ def require(values: Mapping[str, Any], groups: Iterable[str], source: object, le
     """Refuses unless the code of these groups may run. `source` is the file that names it."""
     if leave:
         return
-    unknown = [shown for shown, code in _code(values, groups) if not _mark(code).exists()]
+    imported = {f"module {name}" for name in list(sys.modules)}  # naming one runs nothing
+    unknown = [
+        shown
+        for shown, code in _code(values, groups)
+        if not (code in imported or _mark(code).exists())
+    ]
     advice = ""
     if not unknown and "env" in groups and (entries := list(_entry_points(values))):
         from frugalzero.envs.gym import harmless

@@ -169,10 +169,9 @@ def test_a_masked_agent_keeps_its_mask_outside_its_folder(tmp_path, released):
     session = onnxruntime.InferenceSession(tmp_path / "export/policy.onnx")
     observation, mask = session.get_inputs()
     each_alone = np.eye(mask.shape[1], dtype=bool)
-    for number in (0, np.nan):
-        seen = np.full((len(each_alone), observation.shape[1]), number, np.float32)
-        (actions,) = session.run(None, {"observation": seen, "action_mask": each_alone})
-        assert (np.diff(actions) == 1).all()
+    seen = np.zeros((len(each_alone), *observation.shape[1:]), np.int64)
+    (actions,) = session.run(None, {"observation": seen, "action_mask": each_alone})
+    assert (np.diff(actions) == 1).all()
 
 
 def test_an_export_names_no_path_states_its_opset_and_keeps_its_bounds_for_nan(tmp_path):

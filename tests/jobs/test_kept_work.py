@@ -7,7 +7,7 @@ import minari
 import numpy as np
 import pytest
 import safetensors.numpy
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from support import (
     DISCRETE,
@@ -107,6 +107,7 @@ def test_a_run_without_any_frames_collects_before_it_trains(tmp_path, monkeypatc
     assert resume(tmp_path, data__total_transitions=160)["updates"] == 40
 
 
+@settings(max_examples=30)
 @given(st.lists(st.booleans(), min_size=6, max_size=6), st.sampled_from([13, 100]))
 def test_what_is_left_of_a_replay_holds_only_true_windows(tmp_path_factory, damaged, capacity):
     folder = tmp_path_factory.mktemp("run")

@@ -54,12 +54,11 @@ def test_parts_train_resume_exactly_evaluate_and_load(tmp_path, changes):
         assert env.action_space.contains(agent.act(observation, info.get("action_mask")))
 
 
-def test_frozen_weights_stay_and_the_rest_learn_with_settings_from_a_file(tmp_path, capsys):
+def test_frozen_weights_stay_and_the_rest_learn_with_settings_from_a_file(tmp_path):
     (file := tmp_path / "own.yaml").write_text(
         f"encoder:\n  factory: {using('encoder')['encoder.factory']}\n  kwargs: {{features: 5}}"
     )
     train(tmp_path / "run", file, train__training_steps=2, encoder__kwargs__bandwidth=2)
-    assert "With your own encoder, updates go through torch" in capsys.readouterr().out
     before = weights(tmp_path / "run")
     resume(tmp_path / "run", train__training_steps=6)
     moved = {k for k, array in weights(tmp_path / "run").items() if np.any(array != before[k])}

@@ -82,7 +82,7 @@ def test_a_released_config_repeats_with_its_own_encoder_wherever_it_lies(tmp_pat
 def test_a_run_that_starts_from_a_released_agent_takes_its_encoder(tmp_path):
     fixture = RUNS / "format_1_compact_agent_on_images"
     text = (fixture / "config.yaml").read_text()
-    (tmp_path / "typed.yaml").write_text(re.sub(r"watchdog:\n( .*\n)+", "", text))
+    (tmp_path / "typed.yaml").write_text(re.sub(r"watchdog:\n( .*\n)+|fused:.*", "", text))
     assert "model.patches" not in read_settings(tmp_path / "typed.yaml", []).values
     changes = {"train__load_model_path": fixture, "data__total_transitions": 16}
     train(tmp_path / "run", tmp_path / "typed.yaml", **changes)

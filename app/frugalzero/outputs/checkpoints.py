@@ -225,7 +225,7 @@ def latest(folder: Path, say: Callable[[str], None], set_aside: bool = True) -> 
             break
 
     def told(path: Path) -> str:
-        return f"Checkpoint {path} is damaged (missing or changed: {', '.join(faults[path])})."
+        return f"Checkpoint {path} is damaged ({', '.join(faults[path])}: missing or changed)."
 
     usable = [path for path, files in faults.items() if all(x.startswith(_FRAMES) for x in files)]
     if not usable:

@@ -72,7 +72,7 @@ class Pacing:
         config, updates = self.config, self.done.updates
         always = self.workers * (self.shipment if config.data.sync else config.data.num_envs)
         leading = self._most_data(updates + config.train.self_play_update_interval)
-        least = max(self._most_data(updates), self._refilled_at) + always
+        least = (self._refilled_at if self._refilling else self._most_data(updates)) + always
         return min(self.budget, max(leading, least))
 
     def open_round(self) -> bool:
