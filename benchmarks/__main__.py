@@ -16,8 +16,8 @@ from benchmarks import (
     transport,
     update,
 )
+from frugalzero.host import hardware
 from frugalzero.runtime.compute import computing
-from frugalzero.settings import hardware
 
 GROUPS = {
     "mctx": search.beside_mctx,

@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from frugalzero.outputs.folder import write_whole
 from frugalzero.report.runs import Run
 from frugalzero.spec import Array
+from frugalzero.store.folder import write_whole
 from reproduce.plan import JOBS, Job
 
 Runs = dict[Job, Run]

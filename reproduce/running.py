@@ -9,7 +9,7 @@ from pathlib import Path
 from threading import Event, Lock
 
 from benchmarks import peers
-from frugalzero.settings import hardware
+from frugalzero.host import hardware
 from reproduce import curves, searches
 from reproduce.plan import Job
 

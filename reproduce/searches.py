@@ -6,11 +6,11 @@ from pathlib import Path
 from statistics import fmean
 
 from frugalzero.envs.codec import Codec
-from frugalzero.outputs import agent_file
-from frugalzero.outputs.folder import write_whole
 from frugalzero.roles.evaluator import Evaluator
 from frugalzero.runtime.compute import computing
 from frugalzero.settings.schema import Config, assemble
+from frugalzero.store import agent_file
+from frugalzero.store.folder import write_whole
 from reproduce.curves import SEARCHES_FILE
 from reproduce.plan import LARGER_SEARCH
 

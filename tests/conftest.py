@@ -7,7 +7,7 @@ import torch
 from hypothesis import settings
 from launching import Launched, Network
 
-from frugalzero.settings import hardware
+from frugalzero.host import hardware
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")

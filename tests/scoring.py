@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 from support import ROOT, arguments, summary
 
-from frugalzero.settings import hardware
+from frugalzero.host import hardware
 
 
 def shown(name, folder):

@@ -10,8 +10,8 @@ import numpy as np
 import safetensors.numpy
 
 import frugalzero
+from frugalzero.commands import run_job
 from frugalzero.envs.probe import probe
-from frugalzero.jobs import run_job
 from frugalzero.replay.records import Shipment, Targets
 from frugalzero.roles.setup import Setup
 from frugalzero.roles.storage import Storage

@@ -4,7 +4,7 @@ import os
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-from frugalzero.parts import (
+from frugalzero.parts.protocols import (
     Callback,
     Decision,
     Encoder,
@@ -41,7 +41,7 @@ def train(
 
     Raises `frugalzero.errors.Refused`, `RunFailed` or `Interrupted`.
     """
-    from frugalzero.jobs.training import train_job
+    from frugalzero.commands.train import train_job
     from frugalzero.settings.loading import read_settings
 
     return train_job(read_settings(exp_config, overrides), None)

@@ -8,17 +8,16 @@ from typing import Any
 import numpy as np
 from gymnasium import Env
 
-from frugalzero import trust
 from frugalzero.envs.codec import Codec
 from frugalzero.envs.making import make_env
 from frugalzero.envs.rows import lengths, row_of
 from frugalzero.errors import BadData, Refused
-from frugalzero.outputs import agent_file
 from frugalzero.roles.episode import FrameStack, batched, evaluation_noise
 from frugalzero.search.planner import make_planner
 from frugalzero.settings.resolve import with_defaults
 from frugalzero.settings.schema import Config, assemble, flatten
 from frugalzero.spec import Array
+from frugalzero.store import agent_file, trust
 
 
 class Agent:

@@ -9,7 +9,7 @@ from support import ROOT, resume, same, stop_after, train, weights
 from updates import FAMILIES, compiled, on_two_ranks, workload
 
 from frugalzero.errors import Interrupted
-from frugalzero.settings import hardware
+from frugalzero.host import hardware
 
 pytestmark = pytest.mark.skipif(not hardware.compiler(), reason="needs a C++ compiler")
 EXAMPLES = ROOT / "examples" / "parts"

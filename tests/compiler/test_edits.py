@@ -15,8 +15,8 @@ from updates import compiled, play, workload
 from frugalzero.compiler import builds
 from frugalzero.learning.learner import Learner
 from frugalzero.model.network import Network
+from frugalzero.parts.files import load_factory
 from frugalzero.runtime.compiling import telling_of_compiling
-from frugalzero.user_code import load_factory
 
 
 @pytest.mark.parametrize(
@@ -76,15 +76,18 @@ def test_numba_notices_an_edit_of_a_file_that_a_kernel_only_imports(tmp_path):
     package = tmp_path / "frugalzero"
     (package / "search").mkdir(parents=True)
     (package / "__init__.py").touch()
-    for name in ("jit.py", "caches.py"):
-        shutil.copy(ROOT / "app" / "frugalzero" / name, package)
+    for name in ("compiler/jit.py", "host/folders.py"):
+        (package / name).parent.mkdir()
+        shutil.copy(ROOT / "app" / "frugalzero" / name, package / name)
     (package / "search" / "tree.py").write_text(
-        "from frugalzero.jit import kernel\nfrom frugalzero.search.nodes import prior\n"
+        "from frugalzero.compiler.jit import kernel\nfrom frugalzero.search.nodes import prior\n"
         "@kernel\ndef search(): return prior()\n"
     )
 
     def searched(prior):
-        nodes = f"from frugalzero.jit import inline\n@inline\ndef prior(): return {prior}\n"
+        nodes = (
+            f"from frugalzero.compiler.jit import inline\n@inline\ndef prior(): return {prior}\n"
+        )
         (package / "search" / "nodes.py").write_text(nodes)
         code = "from frugalzero.search.tree import search as s; print(s(), len(s.stats.cache_hits))"
         variables = os.environ | {"PYTHONPATH": str(tmp_path)}

@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 from support import CONTINUOUS, DISCRETE, PIXELS, train
 
 from frugalzero.errors import Refused
-from frugalzero.jobs import sizing
-from frugalzero.settings import hardware
+from frugalzero.host import hardware
+from frugalzero.preflight import sizes
 from frugalzero.settings.loading import read_settings
 from frugalzero.settings.resolve import resolve
 from frugalzero.settings.schema import KEYS
@@ -81,4 +81,4 @@ def test_sizes_that_multiply_beyond_the_machine_are_refused_by_name(monkeypatch,
     monkeypatch.setattr(hardware, "memory", lambda: 16 * 10**9)
     named = "data.buffer_size" if "data.buffer_size" in values else next(iter(values))
     with pytest.raises(Refused, match=named):
-        sizing.check_memory(resolve(values | {"device": "cpu"}, spec), spec)
+        sizes.check_memory(resolve(values | {"device": "cpu"}, spec), spec)

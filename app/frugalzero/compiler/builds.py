@@ -15,11 +15,11 @@ import torch
 from filelock import FileLock
 from torch import Tensor
 
-from frugalzero.caches import cache_folder
 from frugalzero.compiler.graph import Graph
 from frugalzero.compiler.python_state import StaysEager
-from frugalzero.notices import notices
-from frugalzero.settings import hardware
+from frugalzero.host import hardware
+from frugalzero.host.folders import cache_folder
+from frugalzero.loggers.notices import notices
 
 _SECONDS_BETWEEN_LINES = 15
 _OPTIONS = {

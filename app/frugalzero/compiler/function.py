@@ -9,9 +9,9 @@ from torch import Tensor, nn
 
 from frugalzero.compiler.python_state import Snapshot, StaysEager, Witness
 from frugalzero.errors import JobError
-from frugalzero.notices import notices
+from frugalzero.host import hardware
+from frugalzero.loggers.notices import notices
 from frugalzero.replay.records import arrays_of
-from frugalzero.settings import hardware
 
 Outputs = TypeVar("Outputs", bound=tuple[Any, ...])
 _PIECE = 1024  # numbers that are compared together, so that a small layer counts too

@@ -12,8 +12,8 @@ from torch.fx.experimental import symbolic_shapes as shapes
 from torch.fx.experimental.proxy_tensor import make_fx
 
 from frugalzero.compiler.python_state import StaysEager
+from frugalzero.host import hardware
 from frugalzero.replay.records import arrays_of, map_arrays
-from frugalzero.settings import hardware
 
 _TYPICAL_ROWS = 61  # the compiler plans for it, so it must not follow the data
 _LANES = 8

@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 from torch import Tensor
 
-from frugalzero.user_code import is_installed, is_users
+from frugalzero.parts.files import is_installed, is_users
 
 _ATOMS = (bool, int, float, complex, str, bytes, type(None))
 _OUTSIDE = {"time", "datetime", "random", "os", "posix", "io", "_io", "pathlib", "logging"}

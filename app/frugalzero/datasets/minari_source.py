@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from frugalzero import trust
 from frugalzero.datasets.source import environment_of
 from frugalzero.envs import recorded
 from frugalzero.envs.actions import Ranges
@@ -16,11 +15,12 @@ from frugalzero.envs.observations import MASK_KEY
 from frugalzero.envs.player import finite_reward
 from frugalzero.envs.rows import lengths, row_of
 from frugalzero.errors import BadData, Refused
-from frugalzero.extras import require
-from frugalzero.outputs.agent_file import stored_settings
-from frugalzero.outputs.folder import CONFIG
+from frugalzero.host.extras import require
 from frugalzero.replay.records import Episode
 from frugalzero.settings.loading import read_settings
+from frugalzero.store import trust
+from frugalzero.store.agent_file import stored_settings
+from frugalzero.store.folder import CONFIG
 
 _METADATA = "metadata.json"
 ALGORITHM, SETTINGS = "EfficientZero V2 (FrugalZero)", "frugalzero"  # in that of our own datasets

@@ -8,14 +8,14 @@ from safetensors import SafetensorError
 from frugalzero.datasets.source import environment_of
 from frugalzero.envs.codec import Codec
 from frugalzero.errors import Refused
-from frugalzero.outputs import checkpoints
-from frugalzero.outputs.agent_file import stored_settings
-from frugalzero.outputs.printing import say
+from frugalzero.loggers.terminal import say
 from frugalzero.replay.records import Episode
 from frugalzero.roles.replay_server import ReplayServer
 from frugalzero.roles.setup import Setup
 from frugalzero.settings.resolve import with_defaults
 from frugalzero.settings.schema import Config, assemble
+from frugalzero.store import checkpoints
+from frugalzero.store.agent_file import stored_settings
 
 _MOST_ATTEMPTS = 100
 

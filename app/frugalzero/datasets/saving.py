@@ -20,10 +20,10 @@ from frugalzero.envs.actions import Choices
 from frugalzero.envs.codec import Codec
 from frugalzero.envs.making import make_env
 from frugalzero.envs.observations import MASK_KEY
-from frugalzero.outputs.folder import DATASET
 from frugalzero.replay.records import Episode
 from frugalzero.settings.hidden import hidden_in
 from frugalzero.spec import Array
+from frugalzero.store.folder import DATASET
 
 
 def save_dataset(folder: Path) -> str:

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, Protocol
 
-from frugalzero import trust
 from frugalzero.envs.codec import Codec
-from frugalzero.outputs.folder import CONFIG
 from frugalzero.replay.records import Episode
+from frugalzero.store import trust
+from frugalzero.store.folder import CONFIG
 
 
 class Source(Protocol):

@@ -16,9 +16,9 @@ from frugalzero.envs import names, opengl
 from frugalzero.envs.recorded import recorded
 from frugalzero.envs.wrappers import Env
 from frugalzero.errors import Refused
+from frugalzero.parts.files import folder_of, import_or_refuse, load_factory, make_importable
 from frugalzero.settings.hidden import revealed
 from frugalzero.settings.schema import EnvSettings
-from frugalzero.user_code import folder_of, import_or_refuse, load_factory, make_importable
 
 _STATISTICS = ("mean", "var", "count")  # as Gymnasium and Stable-Baselines3 keep them
 INTERFACE = (

@@ -14,8 +14,8 @@ from frugalzero.envs.gym import INTERFACE, code_folder, label
 from frugalzero.envs.making import episode_limit
 from frugalzero.envs.player import Player
 from frugalzero.errors import JobError, Refused
+from frugalzero.parts.files import files_used, users_line
 from frugalzero.settings.schema import EnvSettings
-from frugalzero.user_code import files_used, users_line
 
 # How an environment written for the old Gym fails, in our code or in any wrapper around it.
 _OLD_GYM = re.compile(

@@ -19,7 +19,7 @@ from typing import Any
 
 from frugalzero.envs.player import Player
 from frugalzero.errors import JobError
-from frugalzero.signals import stopping_signals
+from frugalzero.host.signals import stopping_signals
 
 CLOSE_SECONDS = 2.0  # for an environment to close, once its parent has gone or let go
 

@@ -9,8 +9,8 @@ from gymnasium import spaces
 from frugalzero.envs.observations import as_bytes, as_planes, is_image
 from frugalzero.envs.wrappers import Env, Outcome, Size, Start, as_number
 from frugalzero.errors import Refused
+from frugalzero.model.thumbnails import blur
 from frugalzero.spec import Array
-from frugalzero.thumbnails import blur
 
 _HALVES = 2  # so that two objects in one row, or in one column, can be told apart
 

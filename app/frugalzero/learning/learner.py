@@ -20,12 +20,12 @@ from frugalzero.learning.optimizer import Optimizer, learning_rate
 from frugalzero.learning.supplied import SuppliedLoss
 from frugalzero.model.network import Network, Weights, load, seeded, to_array
 from frugalzero.model.precision import without_tf32
+from frugalzero.model.transfer import to_device
 from frugalzero.replay.records import Batch, map_arrays
 from frugalzero.replay.statistics import Statistics
 from frugalzero.seeds import seed_for, stream_for
 from frugalzero.settings.schema import Config
 from frugalzero.spec import Spec
-from frugalzero.transfer import to_device
 
 
 class Step(NamedTuple):

@@ -18,7 +18,7 @@ from frugalzero.learning.targets import (
 )
 from frugalzero.model import gaussian
 from frugalzero.model.network import Network
-from frugalzero.parts import Unroll
+from frugalzero.parts.protocols import Unroll
 from frugalzero.replay.records import Batch
 from frugalzero.settings.schema import RlSettings, TrainSettings
 

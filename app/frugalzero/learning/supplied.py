@@ -8,9 +8,9 @@ from torch import Tensor, nn
 from frugalzero.errors import Refused
 from frugalzero.model import supplied
 from frugalzero.model.network import Network
-from frugalzero.parts import Unroll
+from frugalzero.parts.files import build_part
+from frugalzero.parts.protocols import Unroll
 from frugalzero.settings.schema import PartSettings
-from frugalzero.user_code import build_part
 
 _ROWS_OWN = ("eval", "final", "train")  # readers of metrics.jsonl tell the kinds of row by these
 

@@ -12,11 +12,11 @@ from frugalzero.errors import Refused
 from frugalzero.model import compact, pixel, state, supplied
 from frugalzero.model.patches import read_shape
 from frugalzero.model.support import Support
+from frugalzero.model.thumbnails import thumbnail_size
 from frugalzero.seeds import seed_for
 from frugalzero.settings.families import FAMILIES
 from frugalzero.settings.schema import Config
 from frugalzero.spec import GRID_SCALES, IMAGE_SCALES, Array, Part, Spec
-from frugalzero.thumbnails import thumbnail_size
 
 Weights = dict[str, Array]
 

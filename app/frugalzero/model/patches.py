@@ -10,9 +10,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from frugalzero.model.thumbnails import blur, thumbnail_shape
 from frugalzero.settings.schema import ModelSettings
 from frugalzero.spec import Part
-from frugalzero.thumbnails import blur, thumbnail_shape
 
 MOST_PATCHES = 10  # along a side
 

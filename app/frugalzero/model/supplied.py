@@ -8,10 +8,10 @@ from torch import Tensor, nn
 
 from frugalzero.errors import Refused
 from frugalzero.model import layers
-from frugalzero.parts import Sizes
+from frugalzero.parts.files import build_part
+from frugalzero.parts.protocols import Sizes
 from frugalzero.settings.schema import ModelSettings, PartSettings
 from frugalzero.spec import Spec
-from frugalzero.user_code import build_part
 
 _MODULES = ("representation", "dynamics", "reward", "value", "policy")
 

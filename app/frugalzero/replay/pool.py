@@ -5,10 +5,10 @@ from typing import Any
 
 import torch
 
+from frugalzero.model.thumbnails import thumbnail
+from frugalzero.model.transfer import to_device
 from frugalzero.replay.records import Pooled, Reader
 from frugalzero.spec import Observation, Spec
-from frugalzero.thumbnails import thumbnail
-from frugalzero.transfer import to_device
 
 
 class FramePool:

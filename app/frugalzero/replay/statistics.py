@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from frugalzero.model.thumbnails import thumbnail
 from frugalzero.replay.records import Shipment
 from frugalzero.spec import Array, Observation
-from frugalzero.thumbnails import thumbnail
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ its children, so no rounding error builds up and a tree follows from its leaves 
 
 import numpy as np
 
-from frugalzero.jit import kernel
+from frugalzero.compiler.jit import kernel
 from frugalzero.spec import Array
 
 

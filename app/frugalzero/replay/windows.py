@@ -5,7 +5,7 @@ A transition's id counts all that came before it, and its slot is its id modulo 
 
 import numpy as np
 
-from frugalzero.jit import kernel
+from frugalzero.compiler.jit import kernel
 from frugalzero.spec import Array
 
 LINK = np.dtype(

@@ -6,7 +6,7 @@ from functools import cached_property
 from statistics import fmean
 from typing import Any, TypeVar
 
-from frugalzero.outputs.grouping import experiment
+from frugalzero.loggers.grouping import experiment
 from frugalzero.report.reference import Published, published_beside
 from frugalzero.report.runs import Run
 from frugalzero.report.statistics import Estimate, averages

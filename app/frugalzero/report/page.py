@@ -10,7 +10,7 @@ from pathlib import Path
 import jinja2
 
 from frugalzero.errors import Refused
-from frugalzero.outputs.printing import say
+from frugalzero.loggers.terminal import say
 from frugalzero.report.atari import benchmark
 from frugalzero.report.groups import Game, by_game
 from frugalzero.report.reference import atari_baselines, human_normalised

@@ -8,8 +8,8 @@ import numpy as np
 
 from frugalzero.envs.group import EnvGroup, Step
 from frugalzero.learning.curiosity import random_share
+from frugalzero.loggers.video import Recorder
 from frugalzero.model.sampling import LIMIT, masked
-from frugalzero.outputs.video import Recorder
 from frugalzero.replay.records import Shipment, map_arrays
 from frugalzero.roles.episode import FrameStack, batched
 from frugalzero.roles.messages import Collect, Collected, Game

@@ -5,7 +5,7 @@ from contextlib import closing
 from functools import partial
 
 from frugalzero.envs.group import EnvGroup
-from frugalzero.outputs.video import Recorder, annotate
+from frugalzero.loggers.video import Recorder, annotate
 from frugalzero.roles.episode import FrameStack, batched, evaluation_noise
 from frugalzero.roles.messages import Evaluate, Evaluated
 from frugalzero.roles.setup import MOST_AT_ONCE

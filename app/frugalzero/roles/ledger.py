@@ -7,13 +7,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from frugalzero.outputs import checkpoints
+from frugalzero.model.thumbnails import thumbnail_size
 from frugalzero.replay.statistics import Statistics
 from frugalzero.roles.messages import Arrays, Collected, Game
 from frugalzero.roles.pacing import Counters
 from frugalzero.settings.schema import Config
 from frugalzero.spec import Spec
-from frugalzero.thumbnails import thumbnail_size
+from frugalzero.store import checkpoints
 
 _STORAGE, _TRAINER = "storage.safetensors", "trainer.safetensors"
 

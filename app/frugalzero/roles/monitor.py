@@ -5,13 +5,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from frugalzero.outputs.diagnosis import cut_off_note
-from frugalzero.outputs.folder import METRICS, write_videos
-from frugalzero.outputs.metrics_file import MetricsFile
-from frugalzero.outputs.progress import Progress
+from frugalzero.loggers.diagnosis import cut_off_note
+from frugalzero.loggers.progress import Progress
 from frugalzero.roles import messages as m
 from frugalzero.roles.ledger import Ledger, Snapshot
 from frugalzero.roles.setup import Setup
+from frugalzero.store.folder import METRICS, write_videos
+from frugalzero.store.metrics_file import MetricsFile
 
 OFTEN_CLAMPED = 0.01
 

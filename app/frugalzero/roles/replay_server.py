@@ -8,8 +8,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from frugalzero.outputs import checkpoints
-from frugalzero.outputs.folder import Anchor
 from frugalzero.replay import windows
 from frugalzero.replay.buffer import Replay
 from frugalzero.replay.frames import frame_bytes
@@ -19,6 +17,8 @@ from frugalzero.roles.messages import Arrays
 from frugalzero.roles.replay_link import Holding
 from frugalzero.roles.setup import Setup
 from frugalzero.spec import Array
+from frugalzero.store import checkpoints
+from frugalzero.store.folder import Anchor
 
 _BYTES_IN_A_FILE = 64_000_000
 

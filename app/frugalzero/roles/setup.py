@@ -3,10 +3,10 @@
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from frugalzero.model.thumbnails import thumbnail_shape
 from frugalzero.replay.frames import frame_bytes
 from frugalzero.settings.schema import Config
 from frugalzero.spec import Part, Spec
-from frugalzero.thumbnails import thumbnail_shape
 
 MOST_AT_ONCE = 32  # episodes of an evaluation
 _BYTES_IN_A_FETCH = 8_000_000

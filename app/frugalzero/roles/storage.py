@@ -10,9 +10,6 @@ import numpy as np
 
 from frugalzero.datasets import spool
 from frugalzero.errors import RunFailed
-from frugalzero.outputs import agent_file, checkpoints
-from frugalzero.outputs.best import stored_best
-from frugalzero.outputs.folder import AGENT, BEST, Anchor, record, write_whole
 from frugalzero.roles import ledger
 from frugalzero.roles import messages as m
 from frugalzero.roles.ledger import Ledger, Snapshot
@@ -21,6 +18,9 @@ from frugalzero.roles.monitor import Monitor, Status
 from frugalzero.roles.pacing import Pacing
 from frugalzero.roles.replay_link import ReplayLink
 from frugalzero.roles.setup import Setup
+from frugalzero.store import agent_file, checkpoints
+from frugalzero.store.best import stored_best
+from frugalzero.store.folder import AGENT, BEST, Anchor, record, write_whole
 
 MOST_SKIPPED_IN_A_ROW = 20
 _ADVICE = "Try a lower optimizer.lr, or train.precision=float32."

@@ -10,10 +10,10 @@ from ray.util.placement_group import PlacementGroup
 from ray.util.scheduling_strategies import PlacementGroupSchedulingStrategy
 
 from frugalzero.errors import Refused, RunFailed
+from frugalzero.host import hardware
+from frugalzero.host.hardware import Gpus
 from frugalzero.runtime.placement import Node
 from frugalzero.runtime.trial import computed
-from frugalzero.settings import hardware
-from frugalzero.settings.hardware import Gpus
 from frugalzero.settings.schema import Config
 
 _SECONDS_FOR_A_NEEDED_GPU, _SECONDS_FOR_A_SPARE_GPU = 120.0, 3.0

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 from numba.core import event
 
-from frugalzero.notices import notices
+from frugalzero.loggers.notices import notices
 
 NOTICE = "Compiling the tree and the replay. It takes up to a minute, in the first run only."
 

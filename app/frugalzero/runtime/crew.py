@@ -11,6 +11,7 @@ from ray._private.node import Node
 from ray.exceptions import ActorUnavailableError, RayError, RayTaskError
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
+from frugalzero.host import hardware
 from frugalzero.roles.messages import Name
 from frugalzero.roles.setup import Setup, batch_bytes
 from frugalzero.runtime import cluster
@@ -20,7 +21,6 @@ from frugalzero.runtime.placement import place_roles, spawns_ranks
 from frugalzero.runtime.roles import worker_names
 from frugalzero.runtime.services import ReplayActor, StorageActor
 from frugalzero.runtime.worker import Assignment, Failure, WorkerActor, work_spawned
-from frugalzero.settings import hardware
 
 _SECONDS_TO_CLOSE = 3.0
 _BYTES_FOR_WEIGHTS = 400_000_000  # in the object store; only what is used takes memory

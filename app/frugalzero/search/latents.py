@@ -17,9 +17,9 @@ from torch import Tensor, nn
 
 from frugalzero.compiler.function import Compiled
 from frugalzero.model.network import Network
+from frugalzero.model.transfer import to_device
 from frugalzero.search.tree import Expansion, Wave
 from frugalzero.spec import Array
-from frugalzero.transfer import to_device
 
 _ROWS_IN_A_CPU_CALL = 512  # more would leave the cache between two layers
 

@@ -5,7 +5,7 @@ import numpy as np
 from frugalzero.errors import Refused
 from frugalzero.model import sampling
 from frugalzero.model.network import Network
-from frugalzero.parts import Decision
+from frugalzero.parts.protocols import Decision
 from frugalzero.search.latents import Latents
 from frugalzero.search.tree import Wave
 from frugalzero.settings.schema import MctsSettings

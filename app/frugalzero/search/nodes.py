@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from frugalzero.jit import inline, kernel
+from frugalzero.compiler.jit import inline, kernel
 from frugalzero.spec import Array
 
 NODE = np.dtype(

@@ -11,7 +11,8 @@ import torch
 from frugalzero.model import sampling
 from frugalzero.model.network import Network
 from frugalzero.model.precision import without_tf32
-from frugalzero.parts import Decision
+from frugalzero.parts.files import build_part
+from frugalzero.parts.protocols import Decision
 from frugalzero.replay.records import Targets
 from frugalzero.search.latents import Latents
 from frugalzero.search.model import SearchModel
@@ -19,7 +20,6 @@ from frugalzero.search.puct import with_root_noise
 from frugalzero.search.tree import Expansion, Outcome, Wave, gumbel_noise, search
 from frugalzero.settings.schema import Config, MctsSettings, PartSettings
 from frugalzero.spec import Array, Observation, Spec
-from frugalzero.user_code import build_part
 
 CONTINUOUS_BRANCHING = 2
 # Each search adds to the logits, which would grow until no value could overrule them.

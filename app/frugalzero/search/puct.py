@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from frugalzero.jit import inline, kernel
+from frugalzero.compiler.jit import inline, kernel
 from frugalzero.search.nodes import Tree, add_child, create, relative_prior
 from frugalzero.settings.schema import MctsSettings
 from frugalzero.spec import Array

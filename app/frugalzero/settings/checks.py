@@ -4,8 +4,8 @@ import re
 from collections.abc import Callable
 
 from frugalzero.errors import Refused
+from frugalzero.host.hardware import Gpus
 from frugalzero.settings.families import FAMILIES
-from frugalzero.settings.hardware import Gpus
 from frugalzero.settings.schema import MOST_BINS, Config
 from frugalzero.spec import Spec
 

@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import Any
 
 from frugalzero.errors import Refused
-from frugalzero.settings import hardware
+from frugalzero.host import hardware
+from frugalzero.host.hardware import Gpus
 from frugalzero.settings.checks import check
 from frugalzero.settings.families import FAMILIES
-from frugalzero.settings.hardware import Gpus
 from frugalzero.settings.hiding import with_hidden
 from frugalzero.settings.recipes import has_few_dimensions, is_spatial, recipe
 from frugalzero.settings.schema import (

@@ -1,0 +1,1 @@
+"""Where a run reports to: the terminal, W&B, TensorBoard and videos."""

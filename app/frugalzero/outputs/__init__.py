@@ -1,1 +1,0 @@
-"""All that a run writes or shows."""

@@ -1,0 +1,1 @@
+"""What a user may supply from a file of their own."""

@@ -1,0 +1,1 @@
+"""All that is decided, or refused, before a command starts its work."""

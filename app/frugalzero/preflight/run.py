@@ -1,0 +1,147 @@
+"""All that is decided, or refused, before a training run starts."""
+
+import json
+import time
+from collections.abc import Callable
+from contextlib import ExitStack
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from frugalzero.envs.probe import Probe
+from frugalzero.errors import Refused
+from frugalzero.host.extras import require
+from frugalzero.host.hardware import Gpus
+from frugalzero.preflight import cluster, fit, folders, sizes
+from frugalzero.preflight.parts import Listener, try_out
+from frugalzero.preflight.sources import code_to_run, survey
+from frugalzero.roles import ledger
+from frugalzero.roles.setup import Setup
+from frugalzero.settings.dumping import dump_config
+from frugalzero.settings.given import Given
+from frugalzero.settings.resolve import HARDWARE_KEYS, resolve
+from frugalzero.settings.schema import AUTO, Config, flatten
+from frugalzero.store import checkpoints, trust
+from frugalzero.store.agent_file import stored_settings
+from frugalzero.store.folder import (
+    CONFIG,
+    IDENTITY,
+    is_recorded,
+    record,
+)
+from frugalzero.store.lock import held
+
+_FIXED = (
+    "agent_name",
+    "algorithm",
+    "model.",
+    "optimizer.type",
+    "mcts.num_sampled_actions",
+    "train.start_transitions",
+    "train.target_lag",
+    "train.load_model_path",
+    "data.dataset",
+    *(f"env.{name}" for name in ("env", "game", "base_seed", "n_skip", "n_stack", "obs_shape")),
+    *(f"env.{name}" for name in ("gray_scale", "image_based", "clip_reward", "episodic")),
+    "env.profiles",
+    "env.plain_rendering",
+)
+
+
+class Prepared(NamedTuple):
+    setup: Setup
+    run_id: str  # W&B's, kept across resumes
+    values: dict[str, Any]  # as they were given, with each `auto`
+    gpus: Callable[[], Gpus]
+    listener: Listener
+
+
+def prepare(
+    given: Given, job_number: int | None, cleanup: ExitStack, say: Callable[[str], None]
+) -> Prepared:
+    """The run folder is held until `cleanup` closes."""
+    began = time.time()
+    try:
+        folder, resuming = folders.named_folder(given, job_number)
+        values, checkpoint, run_id = given.values, None, folders.new_run_id()
+        trust.note_what_was_named(given)
+        if folder and resuming:
+            trust.recognise_own_run(folder)
+            cleanup.enter_context(held(folder))
+            stored, run_id, checkpoint = folders.read_stored(folder, say)
+            values = fit.over_stored(stored, given)
+        if values.get("mode", "train") != "train":
+            raise Refused(f"mode={values['mode']} does not train. Leave it out.")
+        trust.require(
+            values, code_to_run(values), folder if resuming else CONFIG, given.trusts_code
+        )
+        values, found, log = survey(values, checkpoint, cleanup, given.trusts_code, say)
+        if values.get("train.load_model_path") and not checkpoint:
+            values = fit.with_its_layout(values)
+        values = cluster.with_the_jobs_cluster(values)
+        gpus = cluster.gpus_for(values)
+        config = resolve(values, found.codec.spec, found.episode_limit, gpus)
+        if config.log.tensorboard:
+            require("tensorboard", "log.tensorboard=true")
+        user_code = {*found.user_code, *try_out(config, found.codec.spec)}
+        listener, updates = Listener(config), 0
+        if checkpoint:
+            updates, seconds = _check_resume(config, found, checkpoint)
+            began -= seconds
+        elif config.train.load_model_path:
+            fit.check_starting_weights(config, found.codec, config.train.load_model_path)
+        reanalyzers = sizes.reanalyzers(config, gpus)
+        sizes.check_memory(config, found.codec.spec)
+
+        if folder is None:
+            folder = folders.unnamed_folder(flatten(config) | {"save_path": config.save_path})
+        if not resuming:
+            cleanup.enter_context(held(folder))
+            folders.check_free(folder)
+        if given.trusts_code:
+            trust.remember(flatten(config))  # the run is now this user's own
+        chosen = [name for name in HARDWARE_KEYS if values.get(name, AUTO) == AUTO]
+        # The identity goes first, since it marks the rest as ours.
+        files = {IDENTITY: json.dumps({"id": run_id, "auto": chosen, "remembered": True}).encode()}
+        files[CONFIG] = dump_config(config).encode()
+        unproven = files if updates and not is_recorded(folder, files) else {}
+        if not unproven:
+            record(folder, files)
+    except OSError as error:
+        raise Refused(f"The run folder (save_path) cannot be written: {error}") from None
+    spec, spaces = found.codec.spec, found.codec.to_json()
+    setup = Setup(
+        config, spec, spaces, folder, began, reanalyzers, checkpoint, (*sorted(user_code),)
+    )
+    return Prepared(
+        replace(setup, masked=found.masked, log=log, unproven=unproven),
+        run_id,
+        values,
+        gpus,
+        listener,
+    )
+
+
+def _check_resume(config: Config, found: Probe, checkpoint: Path) -> tuple[int, float]:
+    """Returns the updates that the run has made, and the seconds that it has taken."""
+    manifest = checkpoints.manifest(checkpoint)
+    before, run = stored_settings(manifest["settings"]), checkpoint.parents[1]
+    fit.check_unchanged(config, before, _FIXED, run)
+    fit.check_spaces(found.codec, manifest["spaces"], run)
+    done, log_state = ledger.standing(checkpoint)
+    stored = config.data.logged_transitions + min(done.transitions, before["data.buffer_size"])
+    for name, allowed, made, unit in (
+        ("data.total_transitions", config.data.total_transitions, done.transitions, "transitions"),
+        (
+            "train.training_steps or train.replay_ratio",
+            config.total_updates,
+            done.updates,
+            "updates",
+        ),
+        ("data.buffer_size", config.capacity, stored, "stored transitions"),
+    ):
+        if allowed < made:
+            raise Refused(
+                f"{name} allows {allowed} {unit}, but {run} already has {made}. Raise it."
+            )
+    return done.updates, log_state.wall_seconds

@@ -1,0 +1,1 @@
+"""Many jobs from one command, under Hydra's sweepers and launchers."""
