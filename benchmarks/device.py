@@ -19,6 +19,8 @@ from frugalzero.replay.pool import FramePool
 from frugalzero.replay.synthetic import episode, filled_replay
 from frugalzero.search.planner import make_planner
 from frugalzero.settings.resolve import resolve
+from frugalzero.settings.schema import Config
+from frugalzero.settings.sections import for_learner
 
 aten = torch.ops.aten
 TRANSITIONS, UPDATES = 100_000, 10
@@ -63,7 +65,7 @@ def counts() -> Iterator[Figure]:
     for _ in range(TRANSITIONS // 1000):
         replay.claim_oldest(1000, pool.reader)
     learner, planner = (
-        Learner(config, PONG, "meta"),
+        Learner(for_learner(config), PONG, "meta"),
         make_planner(config, PONG, "meta"),
     )
     rng = np.random.default_rng(0)
@@ -81,7 +83,7 @@ def counts() -> Iterator[Figure]:
     yield Figure("update_mb_to_device", pooled.bytes / UPDATES / 1e6, "<= 1", detail)
     detail = f"among {pooled.operations // UPDATES:,} operations before compiling"
     yield Figure("update_host_syncs", pooled.waits / UPDATES, "0", detail)
-    yield _sampling(replay, size, pool)
+    yield _sampling(config, replay, size, pool)
 
     with Counter() as counter:
         roots = replay.claim_oldest(size, pool.reader)
@@ -91,8 +93,8 @@ def counts() -> Iterator[Figure]:
     yield Figure("search_host_syncs", counter.waits, "8", detail)
 
 
-def _sampling(replay: Replay, size: int, pool: FramePool) -> Figure:
-    shipment = episode(replay.config, PONG, 1, np.random.default_rng(0))
+def _sampling(config: Config, replay: Replay, size: int, pool: FramePool) -> Figure:
+    shipment = episode(config, PONG, 1, np.random.default_rng(0))
 
     def sample(reader: Any) -> None:
         replay.add(shipment)

@@ -21,6 +21,7 @@ from frugalzero.roles.replay_server import ReplayServer
 from frugalzero.roles.setup import Setup
 from frugalzero.roles.storage import Phase, Storage
 from frugalzero.settings.resolve import resolve
+from frugalzero.settings.sections import for_learner
 
 ATARI = {"agent_name": "atari_agent", "device": "cpu"}
 LIFE = 100  # transitions in an episode; each also stores its first frame
@@ -46,7 +47,7 @@ def _memory(setup: Setup) -> Figure:
 
 def _pause(setup: Setup) -> Figure:
     replay, trainer, pauses = ReplayServer(setup), m.Name("trainer"), []
-    storage, learner = Storage(setup, replay), Learner(setup.config, PONG, "cpu")
+    storage, learner = Storage(setup, replay), Learner(for_learner(setup.config), PONG, "cpu")
     storage.request(trainer)
     storage.finish(trainer, m.Trained(learner.network.weights(), learner.target.weights()), 0)
     for to_come in (3, 2, 1, 0):

@@ -27,6 +27,7 @@ from frugalzero.roles.setup import Setup
 from frugalzero.runtime.processes import end_session
 from frugalzero.runtime.scratch import private_ray_environment, scratch_folder
 from frugalzero.settings.resolve import resolve
+from frugalzero.settings.sections import for_network
 
 GPUS = (1, 8, 64)
 FIRST, LAST = 100, 500  # the updates between which costs are counted
@@ -43,7 +44,7 @@ SETTINGS = {
 class Idlers:
     def __init__(self, setup: Setup, storage: object, replay: object) -> None:
         self.setup, self.storage, self.replay = setup, storage, replay
-        self.weights = Network(setup.config, PONG).weights()
+        self.weights = Network(for_network(setup.config), PONG).weights()
         self.in_step = threading.Barrier(setup.config.ddp.ranks)  # as gradients keep the ranks
         self.warmed_up, self.filled = threading.Event(), threading.Event()
 

@@ -22,6 +22,7 @@ from frugalzero.replay.synthetic import filled_replay, observations
 from frugalzero.roles.setup import pooled_spec
 from frugalzero.search.planner import training_planner
 from frugalzero.settings.resolve import resolve
+from frugalzero.settings.sections import for_learner
 from frugalzero.spec import Spec
 
 EAGER = {"train.compile": False, "train.precision": "float32"}
@@ -38,7 +39,7 @@ PARTS = {"encoder": "encoder.py:Fourier", "loss": "loss.py:InverseModel"}
 
 def updating(values: dict[str, Any], spec: Spec) -> Callable[[], object]:
     config = resolve(values | {"data.buffer_size": 1000}, spec)
-    replay, learner = filled_replay(config, spec), Learner(config, spec, config.device)
+    replay, learner = filled_replay(config, spec), Learner(for_learner(config), spec, config.device)
     rows = 2000 * (config.device != "cpu" or spec.has("image"))
     pool = FramePool("trainer", pooled_spec(config, spec), rows, config.device)
 

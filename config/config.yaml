@@ -1,5 +1,5 @@
-# Hydra's own settings. The keys and their defaults are in app/frugalzero/settings/schema.py, and
-# `python main.py --cfg job` prints them. Experiment files are in exp/.
+# Hydra's own settings. The defaults of learning are in recipe/, the baselines in algorithm/, and
+# experiment files in exp/. `python main.py --cfg job` prints what a run would use.
 defaults:
   - keys
   - override hydra/job_logging: none

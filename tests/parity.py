@@ -10,6 +10,7 @@ from frugalzero.replay.statistics import Statistics
 from frugalzero.replay.synthetic import observations
 from frugalzero.search.planner import make_planner
 from frugalzero.search.tree import Wave
+from frugalzero.settings.sections import for_learner, for_network
 
 
 def assert_updates_agree(family, **changes):
@@ -21,7 +22,7 @@ def assert_updates_agree(family, **changes):
     scales = Statistics(9, np.ones(size), np.full(size, 4.0), 1, 9.0, 3.0)
 
     def play(config):
-        learner = Learner(config, spec, "cpu")
+        learner = Learner(for_learner(config), spec, "cpu")
         steps = [learner.update(batch) for batch in batches[:4]]
         learner.adapt(scales)
         steps += [learner.update(batch) for batch in batches[4:]]
@@ -46,7 +47,7 @@ def assert_searches_agree(family, **changes):
         actions = drawn if spec.discrete else rng.random((roots, spec.action_size), np.float32)
         weights = {
             name: array * (1 + roots / 100) if name.endswith("weight") else array
-            for name, array in Network(config, spec).weights().items()
+            for name, array in Network(for_network(config), spec).weights().items()
         }
         told = []
         for planner in planners:

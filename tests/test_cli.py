@@ -8,7 +8,9 @@ from pathlib import Path
 import pytest
 import yaml
 from launching import small
-from support import arguments, train
+from support import arguments, same, train, weights
+
+import frugalzero
 
 MAIN = Path(__file__).parents[1] / "main.py"
 
@@ -35,6 +37,27 @@ def test_cfg_prints_the_combined_settings(tmp_path):
     result = run(tmp_path, "exp_config=atari", "--cfg", "job", "env.game=Alien")
     env = yaml.safe_load(result.stdout)["env"]
     assert (env["game"], env["n_skip"], env["base_seed"]) == ("Alien", 4, 0)
+
+
+@pytest.mark.parametrize("preset", ["pendulum", "cartpole"])
+def test_what_cfg_prints_is_what_the_run_uses(tmp_path, preset, capsys):
+    given = small(tmp_path / "run", data__total_transitions=24)
+    shown = run(tmp_path, f"exp_config={preset}", *arguments(given), "--cfg", "job").stdout
+    assert "auto" not in shown and list(tmp_path.iterdir()) == []
+    (tmp_path / "saved.yaml").write_text(shown)
+    alone = ["ray.single_process=true"]
+    frugalzero.train(preset, [*arguments(given), *alone])
+    frugalzero.train(tmp_path / "saved.yaml", [f"save_path={tmp_path / 'again'}", *alone])
+    assert same(weights(tmp_path / "run"), weights(tmp_path / "again"))
+    recipe = yaml.safe_load(shown)["recipe"]
+    assert f"Recipe: {recipe}\n" in capsys.readouterr().out
+    assert recipe == {"pendulum": "vectors_few_dimensions", "cartpole": "vectors_discrete"}[preset]
+
+
+def test_cfg_leaves_open_what_a_missing_environment_would_decide(tmp_path):
+    shown = run(tmp_path, "env.game=Missing-v0", "--cfg", "job").stdout
+    assert "Missing-v0 is not known" in shown.splitlines()[0]
+    assert yaml.safe_load(shown)["train"]["entropy_coeff"] == "auto"
 
 
 def test_hydras_flags_find_a_file_and_show_it_as_written_or_resolved(tmp_path):

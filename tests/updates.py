@@ -11,6 +11,7 @@ from frugalzero.learning.learner import Learner
 from frugalzero.replay.records import split
 from frugalzero.replay.synthetic import filled_replay
 from frugalzero.settings.resolve import resolve
+from frugalzero.settings.sections import for_learner
 from frugalzero.spec import Part, Spec
 
 VECTOR = Spec((Part("vector", "vector", (5,)),), discrete=False, action_size=2)
@@ -45,7 +46,7 @@ def metrics_of_an_update(learner, batch):
 
 def play(config, spec, batches, state=None, device="cpu", rank=None):
     """Returns the metrics of each update, and the state after the last."""
-    learner = Learner(config, spec, device, rank)
+    learner = Learner(for_learner(config), spec, device, rank)
     if state:
         learner.restore(state)
     if rank is not None:

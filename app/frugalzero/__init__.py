@@ -10,10 +10,14 @@ from frugalzero.parts.protocols import (
     Encoder,
     LossTerm,
     Model,
+    Network,
     Networks,
+    OptimizerFactory,
     Planner,
     Sizes,
     Unroll,
+    ValueTarget,
+    Window,
 )
 
 if TYPE_CHECKING:
@@ -25,10 +29,14 @@ __all__ = [
     "Encoder",
     "LossTerm",
     "Model",
+    "Network",
     "Networks",
+    "OptimizerFactory",
     "Planner",
     "Sizes",
     "Unroll",
+    "ValueTarget",
+    "Window",
     "load_agent",
     "train",
 ]

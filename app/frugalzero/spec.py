@@ -9,7 +9,6 @@ from numpy.typing import NDArray
 
 Array = NDArray[Any]
 Observation = dict[str, Array]  # by the name of each part
-GRID_SCALES, IMAGE_SCALES = "grid_scales", "image_scales"  # weights of format 1 lack both
 
 
 @dataclass(frozen=True)
@@ -39,6 +38,11 @@ class Spec:
 
     def has(self, kind: str) -> bool:
         return any(part.kind == kind for part in self.parts)
+
+    @property
+    def spatial(self) -> bool:
+        """With an image or a grid."""
+        return any(part.kind != "vector" for part in self.parts)
 
     @property
     def vector_size(self) -> int:

@@ -1,4 +1,5 @@
-# DeepMind Control from states, with the paper's network and settings (the defaults of this agent_name).
+# DeepMind Control from states, with the paper's network.
+# ../recipe/dmc_state.yaml is the table of its settings.
 agent_name: dmc_state_agent
 env:
   game: cartpole_swingup

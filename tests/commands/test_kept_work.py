@@ -119,7 +119,7 @@ def test_what_is_left_of_a_replay_holds_only_true_windows(tmp_path_factory, dama
             replay.add(
                 counted([1, 1], episode=1 + 2 * (piece // 4) + stream, start=start, stream=stream)
             )
-        with checkpoints.writing(folder, config, "", 1) as draft:
+        with checkpoints.writing(folder, config, "") as draft:
             draft.files |= replay.save(draft.path.relative_to(folder))
     for file, lost in zip(frames(folder), damaged, strict=False):
         if lost:

@@ -2,13 +2,35 @@
 
 import shutil
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pytest
-from support import ROOT, TOYS, evaluate, resume, rows, same, saved, train, weights
+import torch
+from support import (
+    DISCRETE,
+    ROOT,
+    TOYS,
+    configure,
+    counted,
+    evaluate,
+    resume,
+    rows,
+    same,
+    saved,
+    train,
+    weights,
+)
+from updates import play, workload
 
 import frugalzero
 from frugalzero.errors import Refused
+from frugalzero.learning.targets import own_value_targets
+from frugalzero.model.network import Network
+from frugalzero.parts.files import load_factory
+from frugalzero.replay.buffer import Replay
+from frugalzero.replay.records import map_arrays
+from frugalzero.settings.sections import for_network, for_replay
 
 PARTS = ROOT / "examples/parts"
 NAMES = {
@@ -17,7 +39,10 @@ NAMES = {
     "loss": "InverseModel",
     "planner": "Lookahead",
     "callback": "Scores",
+    "value_target": "LambdaReturn",
+    "optimizer": "rmsprop",
 }
+TWINS = {"network.factory": f"{PARTS}/twin_value.py:Twins"}
 
 
 def using(*parts, folder=PARTS):
@@ -25,7 +50,7 @@ def using(*parts, folder=PARTS):
 
 
 def test_each_example_is_short():
-    assert all(len((PARTS / f"{part}.py").read_text().splitlines()) < 60 for part in NAMES)
+    assert all(len(file.read_text().splitlines()) < 60 for file in PARTS.glob("*.py"))
 
 
 @pytest.mark.parametrize(
@@ -34,8 +59,9 @@ def test_each_example_is_short():
         using("encoder", "loss", "planner") | {"env.game": "Pendulum-v1"},
         using("network", "loss", "planner") | {"env.factory": f"{TOYS}:masked"},
         using("network", "encoder") | {"env.factory": f"{TOYS}:two_parts"},
+        using("value_target", "optimizer") | TWINS | {"env.factory": f"{TOYS}:pixel_catch"},
     ],
-    ids=["continuous", "masked", "dict"],
+    ids=["continuous", "masked", "dict", "value learning"],
 )
 def test_parts_train_resume_exactly_evaluate_and_load(tmp_path, changes):
     changes = changes | {"train.start_transitions": 40, "train.eval_interval": 6}
@@ -52,6 +78,42 @@ def test_parts_train_resume_exactly_evaluate_and_load(tmp_path, changes):
     with agent.make_env() as env:
         observation, info = env.reset(seed=0)
         assert env.action_space.contains(agent.act(observation, info.get("action_mask")))
+
+
+def test_a_network_of_one_head_keeps_the_rest_as_it_would_be(tmp_path):
+    untrained = {"env.factory": f"{TOYS}:arrive", "train.training_steps": 0}
+    train(tmp_path / "own", **untrained | TWINS)
+    train(tmp_path / "usual", **untrained)
+    own, usual = (weights(tmp_path / name) for name in ("own", "usual"))
+    kept = {name: array for name, array in usual.items() if not name.startswith("value.")}
+    assert "ending.0.weight" in kept and "value.heads.1.1.weight" in own
+    assert same({name: own[name] for name in own if not name.startswith("value.")}, kept)
+
+
+@pytest.mark.parametrize("terminated", [True, False])
+@pytest.mark.parametrize("decay", [0.0, 1.0])
+def test_a_lambda_return_runs_from_one_step_to_all_of_them(decay, terminated):
+    def td(steps):
+        config = configure(rl__td_steps=steps, rl__imagined_weight=0.0, model__init_zero=False)
+        replay = Replay(for_replay(config), DISCRETE)
+        replay.add(counted([1, -2, 3, 5, 4, 7], terminated=terminated))
+        batch = map_arrays(torch.from_numpy, replay.sample(50))
+        return batch, Network(for_network(config), DISCRETE), config.rl
+
+    part = load_factory("", using("value_target")["value_target.factory"])(decay)
+    found = own_value_targets(part, *td(1))[0]
+    due = own_value_targets(lambda window: window.td, *td(4 if decay else 1))[0]
+    torch.testing.assert_close(found, due)
+
+
+def test_an_optimizer_of_ones_own_follows_the_schedule_as_the_built_in_one_does(tmp_path):
+    (file := tmp_path / "own_sgd.py").write_text(
+        "import torch\ndef make(named, lr): return torch.optim.SGD(named.values(), lr, 0.9)"
+    )
+    usual = {"optimizer.type": "SGD", "optimizer.weight_decay": 0.0, "optimizer.lr": 0.1}
+    config, spec, batches = workload("compact", **usual, **{"train.training_steps": 6})
+    own = replace(config, optimizer=replace(config.optimizer, factory=f"{file}:make"))
+    np.testing.assert_allclose(*(play(x, spec, batches)[0] for x in (own, config)), 1e-4, 1e-5)
 
 
 def test_frozen_weights_stay_and_the_rest_learn_with_settings_from_a_file(tmp_path):

@@ -50,6 +50,11 @@ def test_every_family_computes_what_it_does_eagerly(family):
     [
         {"encoder": "encoder.py:Fourier", "loss": "loss.py:InverseModel"},
         {"network": "network.py:Recurrent"},
+        {
+            "network": "twin_value.py:Twins",
+            "value_target": "value_target.py:LambdaReturn",
+            "optimizer": "optimizer.py:rmsprop",
+        },
     ],
 )
 def test_the_example_parts_compile(parts):

@@ -17,6 +17,7 @@ from frugalzero.learning.learner import Learner
 from frugalzero.model.network import Network
 from frugalzero.parts.files import load_factory
 from frugalzero.runtime.compiling import telling_of_compiling
+from frugalzero.settings.sections import for_learner
 
 
 @pytest.mark.parametrize(
@@ -63,7 +64,7 @@ def test_a_schedule_that_a_callback_steers_is_followed(tmp_path, traced, capsys)
 def test_an_edit_of_the_network_is_another_build_and_another_seed_is_not(traced, monkeypatch):
     def key(**changes):
         config, spec, batches = workload("compact", **{"train.compile": True} | changes)
-        Learner(config, spec, "cpu").update(batches[0])
+        Learner(for_learner(config), spec, "cpu").update(batches[0])
         return builds._key(traced[-1], torch.device("cpu"))
 
     first = key()

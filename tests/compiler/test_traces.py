@@ -13,6 +13,7 @@ from benchmarks.device import Counter
 from frugalzero.compiler import builds
 from frugalzero.learning.learner import Learner
 from frugalzero.runtime.compiling import telling_of_compiling
+from frugalzero.settings.sections import for_learner
 
 every_family = pytest.mark.parametrize("family", FAMILIES)
 
@@ -30,7 +31,7 @@ def test_a_traced_search_follows_the_weights_for_any_number_of_roots(traced, fam
 @every_family
 def test_the_update_makes_no_tensor_on_the_host_and_never_waits_for_the_device(family):
     config, spec, batches = workload(family)
-    learner = Learner(config, spec, "meta")
+    learner = Learner(for_learner(config), spec, "meta")
     with Counter() as counter:
         step = learner.update(batches[0])
     assert step.metrics.is_meta
@@ -39,7 +40,7 @@ def test_the_update_makes_no_tensor_on_the_host_and_never_waits_for_the_device(f
 
 def test_a_learner_and_its_build_are_freed_at_once(traced):
     config, spec, batches = workload("compact")
-    learner = Learner(compiled(config, "float32"), spec, "cpu")
+    learner = Learner(for_learner(compiled(config, "float32")), spec, "cpu")
     learner.update(batches[0])
     assert learner.gradient.active
     held = [weakref.ref(each) for each in (learner, learner.gradient, learner.gradient._fast)]
@@ -65,7 +66,9 @@ def failing(*_):
 def test_a_faulty_build_gives_way_to_the_eager_update(traced, monkeypatch, built, reason):
     monkeypatch.setattr(builds, "built", built)
     config, spec, batches = workload("state")
-    learners = [Learner(each, spec, "cpu") for each in (config, compiled(config, "float32"))]
+    learners = [
+        Learner(for_learner(each), spec, "cpu") for each in (config, compiled(config, "float32"))
+    ]
     with telling_of_compiling((told := []).append):
         due, found = ([each.update(batch) for batch in batches[:2]] for each in learners)
     assert reason in told[-1]

@@ -12,6 +12,7 @@ from frugalzero.model.precision import without_tf32
 from frugalzero.replay.synthetic import observations
 from frugalzero.runtime.comparison import compare
 from frugalzero.search.planner import make_planner
+from frugalzero.settings.sections import for_learner
 
 pytestmark = [
     pytest.mark.cuda,
@@ -70,7 +71,7 @@ def test_the_fast_path_passes_its_check(family):
 @every_family
 def test_a_compiled_update_never_waits_for_the_device(family):
     config, spec, batches = workload(family)
-    learner = Learner(compiled(config, "bfloat16"), spec, "cuda")
+    learner = Learner(for_learner(compiled(config, "bfloat16")), spec, "cuda")
     for batch in batches[:4]:
         learner.update(batch)
     torch.cuda.set_sync_debug_mode("error")

@@ -6,12 +6,13 @@ from support import DISCRETE, configure, counted
 from frugalzero.learning.curiosity import random_share, share_of_range, with_bonus
 from frugalzero.replay.buffer import Replay
 from frugalzero.replay.records import map_arrays
+from frugalzero.settings.sections import for_replay
 
 
 def bonus_for(misses, terminated=False):
     """Of windows that start at each of four steps, by how far each first step is missed."""
     config = configure(rl__unroll_steps=1, rl__td_steps=3)
-    replay = Replay(config, DISCRETE)
+    replay = Replay(for_replay(config), DISCRETE)
     replay.add(counted([1] * 4, terminated=terminated))
     batch = replay.sample(200)
     consistency = np.float32(misses)[None, batch.ids] ** 2 - 1
@@ -34,27 +35,11 @@ def test_a_termination_neither_earns_a_bonus_nor_changes_that_of_others():
 
 
 def test_the_last_fifth_of_a_run_learns_the_tasks_own_rewards_alone():
-    config = configure(train__training_steps=100, rl__curiosity=2.0, rl__discount=0.9)
-    shares = [share_of_range(config, update) for update in (0, 40, 80, 99)]
+    shares = [share_of_range(2.0, 0.9, update, 100) for update in (0, 40, 80, 99)]
     assert shares == pytest.approx([0.2, 0.1, 0, 0])
 
 
 def test_random_actions_end_early_however_long_the_run():
-    short, long = (configure(train__training_steps=n) for n in (100, 1_000_000))
-    assert [random_share(short, n) for n in (0, 20, 40)] == pytest.approx([0.7, 0.35, 0])
-    assert random_share(long, 10_000) == 0
-    assert random_share(configure(rl__curiosity=0.0), 0) == 0
-
-
-@pytest.mark.parametrize(
-    "change",
-    [
-        {"model__reward_scale": None},
-        {"model__reward_support__range": (0.0, 1.0)},
-        {"train__consistency_coeff": 0.0},
-        {"agent_name": "dmc_state_agent"},
-    ],
-)
-def test_curiosity_is_on_only_where_its_bonus_fits_and_means_something(change):
-    assert configure().rl.curiosity > 0
-    assert configure(**change).rl.curiosity == 0
+    assert [random_share(0.15, n, 100) for n in (0, 20, 40)] == pytest.approx([0.7, 0.35, 0])
+    assert random_share(0.15, 10_000, 1_000_000) == 0
+    assert random_share(0.0, 0, 100) == 0

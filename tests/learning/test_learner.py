@@ -13,6 +13,7 @@ from frugalzero.replay.statistics import Statistics
 from frugalzero.roles.data_worker import DataWorker
 from frugalzero.roles.ledger import Ledger
 from frugalzero.roles.messages import Collect
+from frugalzero.settings.sections import for_learner, for_replay
 
 every_family = pytest.mark.parametrize("family", FAMILIES)
 
@@ -31,7 +32,7 @@ def test_a_restored_learner_goes_on_bit_for_bit(family):
 @every_family
 def test_reward_value_and_policy_losses_fall_on_a_fixed_batch(family):
     config, spec, batches = workload(family, **{"optimizer.type": "Adam", "optimizer.lr": 1e-3})
-    learner = Learner(config, spec, "cpu")
+    learner = Learner(for_learner(config), spec, "cpu")
     first, *_, last = (metrics_of_an_update(learner, batches[0]) for _ in range(25))
     for name in ("loss/total", "loss/reward", "loss/value", "loss/policy"):
         assert last[name] < first[name], name
@@ -41,7 +42,7 @@ def test_reward_value_and_policy_losses_fall_on_a_fixed_batch(family):
 @pytest.mark.parametrize("field", ["reward", "frames"])
 def test_an_update_that_is_not_finite_changes_nothing(family, field):
     config, spec, (good, bad, *_) = workload(family, **{"train.reanalyze_update_interval": 9})
-    learner = Learner(config, spec, "cpu")
+    learner = Learner(for_learner(config), spec, "cpu")
     learner.update(good)
     before = learner.state()
     nan = map_arrays(lambda x: np.full(x.shape, np.nan, np.float32), getattr(bad, field))
@@ -62,9 +63,9 @@ def test_the_target_is_a_copy_from_the_last_period_or_the_one_before(lag, age):
 @pytest.mark.parametrize("reward", [-1.0, 100_000.0, 0.001])
 def test_values_get_the_right_sign_and_size_whatever_the_rewards(reward):
     config = configure(rl__discount=0.5, rl__unroll_steps=1, optimizer__lr=1e-2)
-    shipment, replay = counted([reward] * 60), Replay(config, DISCRETE)
+    shipment, replay = counted([reward] * 60), Replay(for_replay(config), DISCRETE)
     replay.add(shipment)
-    learner = Learner(config, DISCRETE, "cpu")
+    learner = Learner(for_learner(config), DISCRETE, "cpu")
     learner.adapt(Statistics.empty(2).including(shipment, 0.99))
     for _ in range(80):
         metrics = metrics_of_an_update(learner, replay.sample(8))
@@ -76,7 +77,10 @@ def test_values_get_the_right_sign_and_size_whatever_the_rewards(reward):
 
 
 def scales_after(rewards, **changes):
-    learner, statistics = Learner(configure(**changes), DISCRETE, "cpu"), Statistics.empty(2)
+    learner, statistics = (
+        Learner(for_learner(configure(**changes)), DISCRETE, "cpu"),
+        Statistics.empty(2),
+    )
     for reward in rewards:
         statistics = statistics.including(counted([reward]), 0.99)
         learner.adapt(statistics)
@@ -94,16 +98,16 @@ def test_the_released_reward_scale_is_chosen_once_at_the_first_reward():
 
 @pytest.mark.parametrize(("scale", "reach"), [("running", 8), (None, 1200)])
 def test_a_rare_reward_gets_a_narrow_value_range(scale, reach):
-    learner = Learner(configure(model__reward_scale=scale), DISCRETE, "cpu")
+    learner = Learner(for_learner(configure(model__reward_scale=scale)), DISCRETE, "cpu")
     learner.adapt(Statistics.empty(2).including(counted([0, 0, 4], terminated=True), 0.99))
     found = learner.target.value_support.largest() / learner.target.reward_scale
     assert found.item() == pytest.approx(reach, rel=1e-3)
 
 
 def test_weights_from_another_run_keep_their_scale_and_get_room_for_larger_returns():
-    first = Learner(configure(), DISCRETE, "cpu")
+    first = Learner(for_learner(configure()), DISCRETE, "cpu")
     first.adapt(Statistics.empty(2).including(counted([4]), 0.99))
-    second = Learner(configure(train__load_model_path="first"), DISCRETE, "cpu")
+    second = Learner(for_learner(configure(train__load_model_path="first")), DISCRETE, "cpu")
     second.start_from(first.network.weights())
     for reward, reach in ((6, 8), (100, 200)):
         second.adapt(Statistics.empty(2).including(counted([reward]), 0.99))
@@ -113,7 +117,7 @@ def test_weights_from_another_run_keep_their_scale_and_get_room_for_larger_retur
 
 def test_latents_that_are_all_alike_earn_no_consistency():
     config, spec, batches = workload("compact")
-    learner = Learner(config, spec, "cpu")
+    learner = Learner(for_learner(config), spec, "cpu")
     for norm in (learner.network.representation.top[-1], learner.network.dynamics.top[-1]):
         norm.weight.data.zero_()
         norm.bias.data.fill_(1)
@@ -122,7 +126,7 @@ def test_latents_that_are_all_alike_earn_no_consistency():
 
 def test_nothing_past_a_truncation_reaches_the_loss():
     config = configure(model__init_zero=False)
-    replay = Replay(config, DISCRETE)
+    replay = Replay(for_replay(config), DISCRETE)
     replay.add(counted([1, 1]))
     batch = replay.sample(8)
     changed = batch._replace(action=np.where(batch.real[:, :-1], batch.action, 2 - batch.action))
@@ -132,9 +136,9 @@ def test_nothing_past_a_truncation_reaches_the_loss():
 
 def test_the_decoder_learns_the_observation_at_each_step_of_the_unroll():
     config = configure(model__decoder=True, env__n_stack=2, rl__unroll_steps=2)
-    shipment, replay = counted([0] * 6), Replay(config, DISCRETE)
+    shipment, replay = counted([0] * 6), Replay(for_replay(config), DISCRETE)
     replay.add(shipment)
-    learner = Learner(config, DISCRETE, "cpu")
+    learner = Learner(for_learner(config), DISCRETE, "cpu")
     learner.adapt(Statistics.empty(2).including(shipment, 0.99))
     for _ in range(200):
         learner.update(replay.sample(8))
@@ -153,7 +157,7 @@ def test_a_float_box_of_any_shape_gives_the_same_latents_in_any_unit(tmp_path, s
         setup = set_up(tmp_path, env__factory=f"{TOYS}:table", env__kwargs=kwargs)
         with closing(DataWorker(setup, 0, "cpu", lambda: None)) as worker:
             shipment = worker.step(Collect(40, 0, 0, None, {})).shipment
-        learner = Learner(setup.config, setup.spec, "cpu")
+        learner = Learner(for_learner(setup.config), setup.spec, "cpu")
         learner.adapt(Ledger.new(setup.config, setup.spec).statistics.including(shipment, 0.99))
         stacks = {name: torch.tensor(x[:, None]) for name, x in shipment.observation.items()}
         return learner.network.represent(stacks)

@@ -10,6 +10,7 @@ from frugalzero.learning.learner import Learner
 from frugalzero.learning.objective import Objective
 from frugalzero.replay.buffer import Replay
 from frugalzero.replay.records import map_arrays
+from frugalzero.settings.sections import for_learner, for_replay
 
 every_family = pytest.mark.parametrize("family", FAMILIES)
 # Heads that start at zero give the same loss whatever the rest of the network computes.
@@ -51,14 +52,14 @@ def test_the_papers_total_loss_worked_out_by_hand():
         model__reward_support__range=(0.0, 2.0),
         model__value_support__range=(0.0, 2.0),
     )
-    replay = Replay(config, PIXELS)
+    replay = Replay(for_replay(config), PIXELS)
     replay.add(as_frames(counted([1, 1])))
     replay.add(as_frames(counted([3], terminated=True)))
     batch = replay.sample(100)
     windows = [list(batch.ids).index(start) for start in (0, 2)]
     batch = map_arrays(lambda array: array[windows], batch)._replace(weight=np.float32([4, 2]))
 
-    learner = Learner(config, PIXELS, "cpu")
+    learner = Learner(for_learner(config), PIXELS, "cpu")
     network = learner.network
     for layer, output in (
         (network.reward.top[-1][-1], np.log([2, 1, 1])),
@@ -85,7 +86,7 @@ def test_the_papers_total_loss_worked_out_by_hand():
 
 def loss_and_gradient(family, batch=0, **changes):
     config, spec, batches = workload(family, **SENSITIVE | changes)
-    learner = Learner(config, spec, "cpu")
+    learner = Learner(for_learner(config), spec, "cpu")
     settings = config.train, config.rl, config.augmentation
     objective = Objective(learner.network, learner.target, *settings)
     inputs = (map_arrays(torch.from_numpy, x) for x in (batches[batch], learner._noise(8)))

@@ -5,6 +5,7 @@ from updates import metrics_of_an_update, workload
 
 from frugalzero.learning.learner import Learner
 from frugalzero.learning.optimizer import Optimizer, learning_rate
+from frugalzero.settings.sections import for_learner
 
 BUDGET = {"train__training_steps": 1000, "optimizer__lr": 0.2, "optimizer__lr_warm_up": 0.01}
 
@@ -28,7 +29,9 @@ def test_cosine_ends_with_the_offline_steps():
 def test_steps_equal_those_of_torchs_optimizer_and_spare_weights_without_a_gradient(kind):
     ours, theirs = (torch.linspace(-1, 1, 6, requires_grad=True) for _ in range(2))
     unused = torch.ones(2, requires_grad=True)
-    optimizer = Optimizer([unused, ours], configure(optimizer__type=kind).optimizer)
+    optimizer = Optimizer(
+        {"unused": unused, "ours": ours}, configure(optimizer__type=kind).optimizer
+    )
     extra = {"momentum": 0.9} if kind == "SGD" else {}
     reference = getattr(torch.optim, kind)([theirs], lr=0.1, weight_decay=0.01, **extra)
     for size in (5, 0.1, 3):
@@ -45,7 +48,7 @@ def test_steps_equal_those_of_torchs_optimizer_and_spare_weights_without_a_gradi
 def test_a_gradient_is_shortened_only_past_the_limit(limit):
     values = {"train.max_grad_norm": limit, "optimizer.type": "SGD", "optimizer.weight_decay": 0.0}
     config, spec, batches = workload("compact", **values)
-    learner = Learner(config, spec, "cpu")
+    learner = Learner(for_learner(config), spec, "cpu")
     norm = metrics_of_an_update(learner, batches[0])["loss/gradient_norm"]
-    taken = torch.cat([each.flatten() for each in learner.optimizer.state["momentum"]])
+    taken = torch.cat([torch.tensor(x).flatten() for x in learner.optimizer.state().values()])
     assert norm > 0.01 and taken.norm().item() == pytest.approx(min(norm, limit), rel=1e-4)

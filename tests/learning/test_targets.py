@@ -8,10 +8,11 @@ from frugalzero.learning.targets import pays_to_go_on, reward_targets, value_tar
 from frugalzero.model.network import Network
 from frugalzero.replay.buffer import Replay
 from frugalzero.replay.records import map_arrays
+from frugalzero.settings.sections import for_network, for_replay
 
 
 def first_window(config, shipment):
-    replay = Replay(config, DISCRETE)
+    replay = Replay(for_replay(config), DISCRETE)
     replay.add(shipment)
     batch = replay.sample(200)
     return map_arrays(lambda array: torch.from_numpy(array[batch.ids == 0][:1]), batch)
@@ -19,7 +20,7 @@ def first_window(config, shipment):
 
 def constant_network(config, value, reward=0.0):
     """Its lowest bins lie at these values, and it always predicts them."""
-    network = Network(config, DISCRETE)
+    network = Network(for_network(config), DISCRETE)
     network.value_support.span(value, value + 1)
     network.reward_support.span(reward, reward + 1)
     for head in (network.value, network.reward.top):
@@ -70,7 +71,7 @@ def test_an_optimistic_target_leaves_a_loss_as_it_is(kind, expected):
     ],
 )
 def test_going_on_pays_where_nearly_every_step_does(rewards, expected):
-    replay = Replay(configure(), DISCRETE)
+    replay = Replay(for_replay(configure()), DISCRETE)
     replay.add(counted(rewards, terminated=True))
     assert pays_to_go_on(replay.sample(200)) == expected
 
@@ -79,7 +80,7 @@ def test_going_on_pays_where_nearly_every_step_does(rewards, expected):
 def test_optimism_needs_steps_that_pay_whatever_the_bonus(step, same_as):
     def errors(value_target):
         config = configure(train__value_target=value_target)
-        replay = Replay(config, DISCRETE)
+        replay = Replay(for_replay(config), DISCRETE)
         replay.add(counted([step] * 10 + [1], terminated=True))
         batch = map_arrays(torch.from_numpy, replay.sample(64))
         torch.manual_seed(0)
@@ -107,7 +108,7 @@ def test_the_imagined_step_takes_its_share():
 def test_the_value_prefix_sums_until_its_reset(rewards, expected):
     config = configure(model__value_prefix=True, model__lstm_horizon_len=3, rl__unroll_steps=6)
     batch = first_window(config, counted(rewards, terminated=True))
-    assert reward_targets(batch, Network(config, DISCRETE))[:, 0].tolist() == expected
+    assert reward_targets(batch, Network(for_network(config), DISCRETE))[:, 0].tolist() == expected
 
 
 def test_a_shift_moves_a_whole_stack_by_up_to_four_pixels():

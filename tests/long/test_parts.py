@@ -15,12 +15,14 @@ EXAMPLES = {
     "network": "network.py:Recurrent",
     "loss": "loss.py:InverseModel",
     "planner": "planner.py:Lookahead",
+    "value_target": "value_target.py:LambdaReturn",
+    "optimizer": "optimizer.py:rmsprop",
 }
 
 
-@pytest.mark.parametrize("part", EXAMPLES)
-def test_each_example_learns_the_pendulum(tmp_path, part):
-    values = {f"{part}.factory": f"{ROOT}/examples/parts/{EXAMPLES[part]}"}
+@pytest.mark.parametrize(("part", "name"), [*EXAMPLES.items(), ("network", "twin_value.py:Twins")])
+def test_each_example_learns_the_pendulum(tmp_path, part, name):
+    values = {f"{part}.factory": f"{ROOT}/examples/parts/{name}"}
     assert alone(tmp_path / part, values | {"exp_config": "pendulum"}) > -300
 
 

@@ -18,11 +18,12 @@ from frugalzero.search.latents import Latents
 from frugalzero.search.tree import Wave
 from frugalzero.settings.loading import read_settings
 from frugalzero.settings.resolve import resolve
+from frugalzero.settings.sections import for_learner, for_network, for_replay
 
 
 def constant(config, chance):
     """Every step pays 3 and ends the episode with this chance, and every state is worth 10."""
-    network = Network(config, DISCRETE)
+    network = Network(for_network(config), DISCRETE)
     network.value_support.span(10, 11)
     network.reward_support.span(3, 4)
     for head in (network.value, network.reward.top):
@@ -32,7 +33,7 @@ def constant(config, chance):
 
 
 def windows(config, terminated):
-    replay = Replay(config, DISCRETE)
+    replay = Replay(for_replay(config), DISCRETE)
     replay.add(counted([1, 1, 1], terminated=terminated))
     return replay.sample(64)
 
@@ -59,7 +60,7 @@ def test_the_imagined_step_may_end_the_episode():
 @pytest.mark.parametrize("terminated", [True, False], ids=["terminated", "truncated"])
 def test_only_a_termination_is_learnt_as_an_end(terminated):
     config = configure(optimizer__lr=0.01, optimizer__lr_decay_type="none")
-    learner, batch = Learner(config, DISCRETE, "cpu"), windows(config, terminated)
+    learner, batch = Learner(for_learner(config), DISCRETE, "cpu"), windows(config, terminated)
     network = learner.network
     learner.start_from(network.weights())
     for _ in range(80):

@@ -8,6 +8,7 @@ from frugalzero.learning.learner import Learner
 from frugalzero.model.network import Network
 from frugalzero.replay.synthetic import episode
 from frugalzero.roles.ledger import Ledger
+from frugalzero.settings.sections import for_learner, for_network
 from frugalzero.spec import Part, Spec
 
 IMAGE = Part("image0", "image", (1, 60, 90))
@@ -16,7 +17,7 @@ MIXED = Spec((Part("vector", "vector", (2,)), IMAGE, Part("grid0", "grid", (2, 4
 
 def adapted(spec, shipment):
     config = configure(spec)
-    learner = Learner(config, spec, "cpu")
+    learner = Learner(for_learner(config), spec, "cpu")
     learner.adapt(Ledger.new(config, spec).statistics.including(shipment, 0.99))
     return learner.network
 
@@ -50,7 +51,7 @@ def test_every_corner_of_an_image_reaches_the_latent(shape):
     spec = Spec((Part("image0", "image", shape),), True, 3)
     stacks = torch.zeros(5, 2, *shape, dtype=torch.uint8)
     stacks[[1, 2, 3, 4], 0, -1, [0, 0, -1, -1], [0, -1, 0, -1]] = 255
-    blank, *marked = Network(configure(spec), spec).represent({"image0": stacks})
+    blank, *marked = Network(for_network(configure(spec)), spec).represent({"image0": stacks})
     assert not any(torch.equal(latent, blank) for latent in marked)
 
 

@@ -7,13 +7,18 @@ from support import DISCRETE, configure, counted
 from frugalzero.replay.buffer import Replay
 from frugalzero.replay.records import map_arrays
 from frugalzero.replay.statistics import Statistics
+from frugalzero.settings.sections import for_replay
 
 
 @pytest.fixture(params=["memory", "disk"])
 def make(request, tmp_path):
     def make(**changes):
         usual = {"data__total_transitions": 10**4, "data__num_envs": 1, "rl__discount": 0.9}
-        return Replay(configure(data__storage=request.param, **usual | changes), DISCRETE, tmp_path)
+        return Replay(
+            for_replay(configure(data__storage=request.param, **usual | changes)),
+            DISCRETE,
+            tmp_path,
+        )
 
     return make
 
@@ -193,7 +198,7 @@ def test_statistics_do_not_depend_on_how_the_data_was_shipped():
 
 
 def test_episodes_come_out_whole_and_an_overwritten_one_begins_with_what_is_left():
-    replay = Replay(configure(data__buffer_size=7, data__num_envs=1), DISCRETE)
+    replay = Replay(for_replay(configure(data__buffer_size=7, data__num_envs=1)), DISCRETE)
     replay.add(counted([1, 2, 3], episode=0))
     replay.add(counted([10, 20], episode=1, stream=1))
     replay.add(counted([4, 5], episode=0, start=3, terminated=True))

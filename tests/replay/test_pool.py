@@ -6,6 +6,7 @@ from support import DISCRETE, configure, counted
 from frugalzero.replay.buffer import Replay
 from frugalzero.replay.pool import FramePool
 from frugalzero.replay.records import Pooled, split
+from frugalzero.settings.sections import for_replay
 
 CONFIG = configure(data__buffer_size=24, data__num_envs=1, env__n_stack=2, rl__td_steps=2)
 
@@ -20,7 +21,11 @@ def pool_of(rows=48):
 )
 def test_a_pool_gives_the_streamed_frames_however_late_they_are_read(turns, rows):
     """The replay wraps while batches are on their way, and may outgrow the pool."""
-    streaming, pooling, pool = Replay(CONFIG, DISCRETE), Replay(CONFIG, DISCRETE), pool_of(rows)
+    streaming, pooling, pool = (
+        Replay(for_replay(CONFIG), DISCRETE),
+        Replay(for_replay(CONFIG), DISCRETE),
+        pool_of(rows),
+    )
     expected, waiting, found = [], [], []
     for episode, (length, reads, restarts) in enumerate([*turns, (1, True, False)]):
         for replay in (streaming, pooling):
@@ -37,7 +42,7 @@ def test_a_pool_gives_the_streamed_frames_however_late_they_are_read(turns, rows
 
 
 def test_each_frame_travels_once():
-    replay, reader = Replay(CONFIG, DISCRETE), pool_of().reader
+    replay, reader = Replay(for_replay(CONFIG), DISCRETE), pool_of().reader
     replay.add(counted([0] * 10))
     sent = [replay.sample(4, 0, reader).frames for _ in range(30)]
     assert all(isinstance(frames, Pooled) for frames in sent)

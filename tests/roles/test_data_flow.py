@@ -11,6 +11,7 @@ from frugalzero.roles.data_worker import DataWorker
 from frugalzero.roles.messages import Name
 from frugalzero.roles.replay_server import ReplayServer
 from frugalzero.roles.storage import Storage
+from frugalzero.settings.sections import for_network
 
 TRAINER = Name("trainer")
 
@@ -37,7 +38,7 @@ class Flow:
         self.config = self.setup.config
         self.replay = ReplayServer(self.setup)
         self.storage = Storage(self.setup, self.replay)
-        self.blank = Network(self.config, self.setup.spec).weights()
+        self.blank = Network(for_network(self.config), self.setup.spec).weights()
         self.workers = {n: self.new_worker(n) for n in range(self.config.actors.data_worker)}
         self.shipments = []  # worker, the trainer's updates at the grant, shipment
         self.train()

@@ -11,6 +11,7 @@ from frugalzero.model.network import Network
 from frugalzero.replay.synthetic import observations
 from frugalzero.search.planner import Planner, make_planner, training_planner
 from frugalzero.search.tree import Wave
+from frugalzero.settings.sections import for_network
 
 
 def planner_for(spec, **changes):
@@ -148,7 +149,7 @@ def test_a_wave_copies_back_from_the_device_once(family):
 def test_training_searches_keep_bfloat16_latents_and_find_nearly_the_same_values(family):
     changes = {"model.init_zero": False, "train.precision": "bfloat16"}
     config, spec, _ = workload(family, **changes)
-    other = Network(*workload(family, **changes | {"env.base_seed": 1})[:2])
+    other = Network(for_network(*workload(family, **changes | {"env.base_seed": 1})[:2]))
     planners = training_planner(config, spec, "cpu"), Planner(other, config.mcts)
     planners[0].network.load_weights(other.weights())
     roots = observations(spec, (16, config.env.n_stack), np.random.default_rng(0))

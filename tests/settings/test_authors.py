@@ -134,7 +134,7 @@ def test_changing_one_count_of_continuous_candidates_derives_the_rest(config_of,
 
 def test_a_key_that_does_nothing_is_refused_outside_their_files(tmp_path):
     (file := tmp_path / "mine.yaml").write_text("tag: a\nrl:\n  td_lambda: 0.9\n")
-    with pytest.raises(Refused, match=r"line 3: rl\.td_lambda does nothing"):
+    with pytest.raises(Refused, match=r"mine\.yaml: rl\.td_lambda does nothing"):
         read_settings(file, [])
     with pytest.raises(Refused, match=r"^rl\.td_lambda does nothing"):
         read_settings("atari", ["rl.td_lambda=0.9"])

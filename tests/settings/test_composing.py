@@ -5,8 +5,8 @@ from hydra import compose, initialize_config_dir
 from omegaconf import OmegaConf
 
 from frugalzero.errors import Refused
-from frugalzero.settings.dumping import nested
 from frugalzero.settings.loading import read_settings
+from frugalzero.settings.text import nested
 
 FILES = {
     "mine": "defaults: [base, optimizer: sgd, {optional rl: none}, _self_]\ntag: ${env.game}-a\n",
@@ -64,9 +64,9 @@ def test_a_file_builds_on_a_preset_and_on_files_in_other_encodings(folder):
         ("defaults: [own]", [], "lead back"),
         ("defaults: base", [], "own.yaml: .*defaults"),
         ("defaults: [optimizer: '???']", [], "You must specify 'optimizer'"),
-        ("defaults: [optimizer@rl: adam]", [], "adam.yaml, line 1: rl.type is not a setting"),
-        ("tag: a\nrl.td_steps: ${tag}", [], r"line 2: rl.td_steps=a must be .* from \$\{tag\}"),
-        ("tag: ${env.gmae}", [], "line 1: tag=.* cannot be filled in: .*env.gmae"),
+        ("defaults: [optimizer@rl: adam]", [], "own.yaml: rl.type is not a setting"),
+        ("tag: a\nrl.td_steps: ${tag}", [], "rl.td_steps=a must be"),
+        ("tag: ${env.gmae}", [], "tag=.* cannot be filled in: .*env.gmae"),
         ("rl.td_steps: ${rl.td_steps}", [], "cannot be filled in"),
         ("tag: a", ["--config-dir=nowhere"], "nowhere is not a folder"),
         ("tag: a", ["optimizer=a b("], "own.yaml: "),

@@ -2,9 +2,10 @@ import dataclasses
 
 import pytest
 
-from frugalzero.settings.dumping import dump_config
 from frugalzero.settings.loading import read_settings
 from frugalzero.settings.resolve import resolve
+from frugalzero.settings.schema import flatten
+from frugalzero.settings.text import dump
 from frugalzero.spec import Part, Spec
 
 AWKWARD = [
@@ -33,6 +34,6 @@ def test_a_dumped_config_repeats_the_experiment_in_a_new_folder(tmp_path, preset
     given = read_settings(preset, [*overrides, "device=cpu", "save_path=here", "resume=auto"])
     config = resolve(given.values, spec)
     path = tmp_path / "config.yaml"
-    path.write_text(dump_config(config), encoding="utf-8")
+    path.write_text(dump(flatten(config)), encoding="utf-8")
     again = resolve(read_settings(path, []).values, spec)
     assert again == dataclasses.replace(config, save_path=None, resume=None)

@@ -4,7 +4,8 @@ from pathlib import Path
 import pytest
 
 from frugalzero.errors import Refused
-from frugalzero.settings.loading import presets, read_settings
+from frugalzero.settings.files import presets
+from frugalzero.settings.loading import read_settings
 
 
 def test_the_command_line_wins_over_the_file():
@@ -77,11 +78,11 @@ def test_a_value_means_the_same_in_a_file_and_on_the_command_line(tmp_path, name
         ("augmentation=[shfit]", "Did you mean shift?"),
         (
             "train.batch_size=0",
-            "train.batch_size=0 must be a whole number (at least 1, at most 1,000,000).",
+            "train.batch_size=0 must be a whole number (at least 1, at most 1,000,000), or auto.",
         ),
         ("train.batch_size=2.5", "must be a whole number"),
         ("train.batch_size=true", "must be a whole number"),
-        ("train.batch_size=auto", "must be a whole number"),
+        ("data.num_envs=auto", "must be a whole number"),
         ("train.batch_size=null", "must be a whole number"),
         ("train.batch_size=1e400", "too large"),
         ("optimizer.lr=0", "above 0"),

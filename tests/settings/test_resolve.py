@@ -1,9 +1,13 @@
+from typing import get_args
+
 import pytest
 from support import CONTINUOUS, DISCRETE, PIXELS
 
 from frugalzero.errors import Refused
+from frugalzero.settings import recipes
 from frugalzero.settings.loading import read_settings
 from frugalzero.settings.resolve import resolve
+from frugalzero.settings.schema import KEYS, Recipe
 from frugalzero.spec import Spec
 
 
@@ -124,5 +128,14 @@ def test_value_targets_are_optimistic_for_few_dimensions_where_reanalysis_correc
     assert resolve(given | {"device": "cpu"}, spec).train.value_target == expected
 
 
-def test_as_many_ranks_as_shared_the_released_batch_still_need_no_setting():
-    assert resolve({"ddp.training_size": 64}, DISCRETE).train.batch_size == 64
+@pytest.mark.parametrize("name", get_args(Recipe))
+def test_each_recipe_names_itself_and_gives_every_default_that_the_schema_leaves_to_it(name):
+    recipe = recipes.option("recipe", name)
+    assert recipe["recipe"] == name
+    assert {name for name, key in KEYS.items() if key.by_recipe} <= recipe.keys()
+
+
+def test_a_recipe_can_be_named_and_auto_stands_for_its_value():
+    config = resolve({"recipe": "offline", "rl.td_steps": "auto", "rl.discount": 0.9}, DISCRETE)
+    assert (config.recipe, config.rl.td_steps, config.rl.discount) == ("offline", 40, 0.9)
+    assert resolve({"recipe": "dmc_state"}, CONTINUOUS).agent_name == "dmc_state_agent"

@@ -69,7 +69,8 @@ def test_a_run_that_starts_from_a_released_agent_has_no_end_flag(tmp_path):
 def test_a_released_run_on_grids_goes_on_without_standardising_them(tmp_path):
     folder = shutil.copytree(RUNS / "format_1_compact_agent_on_grids", tmp_path / "run")
     resume(folder, data__total_transitions=32)
-    assert not weights(folder)["grid_scales"].any()
+    assert "grid_scales" not in weights(folder)
+    assert not frugalzero.load_agent(folder).config.model.standardise_grids
 
 
 @pytest.mark.parametrize("kind", ["images", "grids"])

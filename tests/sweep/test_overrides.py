@@ -1,5 +1,6 @@
 import pytest
 from hydra.core.override_parser.overrides_parser import OverridesParser
+from omegaconf import OmegaConf
 
 from frugalzero.errors import Refused
 from frugalzero.sweep import overrides
@@ -18,7 +19,8 @@ from frugalzero.sweep import overrides
 )
 def test_swept_values_pass_through_hydra_as_typed(text, values):
     override = OverridesParser.create().parse_override(overrides.to_hydra("tag", text))
-    jobs = [overrides.from_hydra(f"tag={value}") for value in override.sweep_string_iterator()]
+    task = OmegaConf.create([f"tag={value}" for value in override.sweep_string_iterator()])
+    jobs = [*map(overrides.from_hydra, task)]
     assert jobs == [f"tag={value}" for value in values]
 
 

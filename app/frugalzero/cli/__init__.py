@@ -9,7 +9,8 @@ from importlib import metadata
 from frugalzero.errors import JobError
 from frugalzero.host.hardware import require_unix
 from frugalzero.loggers.terminal import fill_closed_streams, say
-from frugalzero.settings.loading import CONFIG_DIR, presets, split_override
+from frugalzero.settings.files import presets
+from frugalzero.settings.loading import CONFIG_DIR, split_override
 
 _EXAMPLES = """\
 examples:
@@ -27,7 +28,7 @@ examples:
 presets: {presets}
 
 Defaults, then the experiment file, then the command line, which wins.
-`--cfg job` lists every key, and docs/settings.md explains them.
+`--cfg job` shows what a run would use, and docs/settings.md explains each key.
 """
 
 

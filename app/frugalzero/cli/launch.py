@@ -12,10 +12,9 @@ from hydra.core.config_store import ConfigStore
 
 from frugalzero.commands import run_job
 from frugalzero.errors import Refused
-from frugalzero.loggers.terminal import say
-from frugalzero.settings.dumping import dump_values
+from frugalzero.settings.files import presets
 from frugalzero.settings.given import Given
-from frugalzero.settings.loading import presets, read_settings
+from frugalzero.settings.loading import read_settings
 from frugalzero.sweep import overrides
 from frugalzero.sweep.application import run_hydra, show_end
 from frugalzero.sweep.jobs import run_sweep
@@ -45,11 +44,9 @@ def launch(
     if show == "hydra":
         run_hydra(["--cfg", "hydra", *["--resolve"] * resolve, *hydras], lambda: None)
     elif show:
-        from frugalzero.settings.resolve import with_defaults
+        from frugalzero.commands.show import show_job
 
-        given = _read_single(ours)
-        values = with_defaults(given.values) | ({} if resolve else given.written)
-        say(dump_values(values).rstrip("\n"))
+        show_job(_read_single(ours), resolve)
     elif sweep:
         run_sweep(ours, hydras, optimizing)
     elif optimizing:

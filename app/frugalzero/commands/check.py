@@ -10,33 +10,29 @@ from frugalzero.errors import Refused, RunFailed
 from frugalzero.host import hardware
 from frugalzero.loggers.terminal import say
 from frugalzero.preflight import sizes
+from frugalzero.preflight.decision import decide
 from frugalzero.preflight.parts import try_out
 from frugalzero.preflight.path import choose_path, describe_path
-from frugalzero.preflight.sources import code_to_run, survey
 from frugalzero.roles.pacing import Pacing
 from frugalzero.roles.setup import Setup
 from frugalzero.runtime.timing import Costs
 from frugalzero.runtime.trial import attempt
+from frugalzero.settings import recipes
 from frugalzero.settings.given import Given
-from frugalzero.settings.resolve import resolve
-from frugalzero.store import trust
-from frugalzero.store.folder import CONFIG
 
 
 def check_job(given: Given) -> None:
     if run := given.values.get("resume"):
         raise Refused(f"mode=check resumes nothing. To check a run: exp_config={run}/config.yaml")
-    trust.note_what_was_named(given)
-    trust.require(given.values, code_to_run(given.values), CONFIG, given.trusts_code)
     with ExitStack() as cleanup:
-        values, found, _ = survey(given.values, None, cleanup, given.trusts_code, say)
+        config, values, found, *_ = decide(given, None, cleanup, say)
     spec = found.codec.spec
-    config = resolve(values, spec, found.episode_limit)
     sizes.check_memory(config, spec)
     try_out(config, spec)
     machine = hardware.describe(config.device)
     shapes = ", ".join(f"{part.kind} {list(part.shape)}" for part in spec.parts)
     _line("Experiment", f"{config.agent_name} on {config.env.game} ({shapes})")
+    _line("Recipe", recipes.described(config, spec))
     _line("Machine", "{processor}, {cores} cores, {memory_gb} GB, {platform}".format(**machine))
     if machine["gpus"]:
         _line("GPUs", ", ".join(machine["gpus"]))

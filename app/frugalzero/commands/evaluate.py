@@ -20,6 +20,7 @@ from frugalzero.settings.resolve import env_settings
 from frugalzero.settings.schema import KEYS
 from frugalzero.store import trust
 from frugalzero.store.folder import write_videos, write_whole
+from frugalzero.store.migrations import stamped
 
 
 def evaluation_job(given: Given, job_number: int | None) -> float:
@@ -52,7 +53,7 @@ def evaluation_job(given: Given, job_number: int | None) -> float:
     )
     try:
         write_videos(folder, result.videos, _earlier_episodes(folder / "eval.json"))
-        write_whole(folder / "eval.json", json.dumps(facts, indent=1).encode())
+        write_whole(folder / "eval.json", json.dumps(stamped(facts), indent=1).encode())
         line += f" Written to {folder}"
     except OSError as error:
         raise RunFailed(f"It could not be written: {error}. Name another eval.save_path.") from None

@@ -31,6 +31,7 @@ from frugalzero.spec import Array, Observation
 from frugalzero.store import trust
 from frugalzero.store.agent_file import AgentFile
 from frugalzero.store.folder import write_whole
+from frugalzero.store.migrations import stamped
 
 LARGEST_LOSS = 0.1  # of the search's score, before the policy is distilled
 _CHECKED_STEPS, _CHECKED_STATES = 50, 64
@@ -63,7 +64,7 @@ def export_job(given: Given, job_number: int | None) -> float | None:
     try:
         for name, content in graphs.files.items():
             write_whole(folder / name, content)
-        write_whole(folder / "export.json", json.dumps(facts, indent=1).encode())
+        write_whole(folder / "export.json", json.dumps(stamped(facts), indent=1).encode())
     except OSError as error:
         raise RunFailed(f"It could not be written: {error}. Name another eval.save_path.") from None
     say(f"Checked under onnxruntime and torch. Written to {folder}: {', '.join(graphs.files)}")

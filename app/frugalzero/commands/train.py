@@ -5,7 +5,7 @@ import shlex
 import signal
 import time
 from collections.abc import Callable
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, closing, suppress
 from dataclasses import replace
 from importlib import import_module
 from typing import Any
@@ -22,9 +22,11 @@ from frugalzero.preflight.run import Prepared, prepare
 from frugalzero.roles import ledger
 from frugalzero.roles.monitor import Status
 from frugalzero.runtime.driver import RoleLost
+from frugalzero.settings import recipes
 from frugalzero.settings.given import Given
 from frugalzero.store import checkpoints
 from frugalzero.store.folder import DATASET, SUMMARY, Anchor, is_recorded, write_whole
+from frugalzero.store.migrations import stamped
 
 
 def train_job(given: Given, job_number: int | None) -> dict[str, Any]:
@@ -34,6 +36,10 @@ def train_job(given: Given, job_number: int | None) -> dict[str, Any]:
         notes.append(f"Ignored, since they do nothing here: {', '.join(given.ignored)}")
     with ExitStack() as cleanup:
         prepared = prepare(given, job_number, cleanup, notes.append)
+        if prepared.setup.config.recipe and not prepared.setup.checkpoint:
+            notes.insert(
+                0, f"Recipe: {recipes.described(prepared.setup.config, prepared.setup.spec)}"
+            )
         if logged := prepared.setup.config.data.logged_transitions:
             notes.append(f"With {logged:,} logged transitions, apart from the budget.")
         return _Run(prepared, cleanup).run(notes)
@@ -55,7 +61,8 @@ class _Run:
         if self.setup.config.log.tensorboard:
             from frugalzero.loggers.tensorboard_log import TensorBoardLog
 
-            self.charts.append(TensorBoardLog(self.setup, self.folder.path, self.say).log)
+            board = TensorBoardLog(self.setup, self.folder.path, self.say)
+            self.charts.append(cleanup.enter_context(closing(board)).log)
         self.status = Status(Progress(0, 0, 0, 0.0, None, None), {}, None)
 
     @property
@@ -164,7 +171,7 @@ class _Run:
         number = self.signals.received
         if error is None and not self.status.finished:
             error = self._interruption()
-        summary = self._summary(error)
+        summary = stamped(self._summary(error))
         untouched = not is_recorded(self.folder.path, self.setup.unproven) and bool(error)
         try:
             if not untouched:

@@ -18,8 +18,7 @@ from frugalzero.errors import BadData, Refused
 from frugalzero.host.extras import require
 from frugalzero.replay.records import Episode
 from frugalzero.settings.loading import read_settings
-from frugalzero.store import trust
-from frugalzero.store.agent_file import stored_settings
+from frugalzero.store import migrations, trust
 from frugalzero.store.folder import CONFIG
 
 _METADATA = "metadata.json"
@@ -70,13 +69,13 @@ class MinariSource:
 
 
 def _environment(folder: Path, metadata: dict[str, Any]) -> dict[str, Any]:
-    """One of ours has its run's settings. Release 0.1.0 left those in the folder around it."""
+    """One of ours has its run's settings."""
     if SETTINGS in metadata:
-        return environment_of(stored_settings(metadata[SETTINGS]))
-    run = folder.resolve().parent.parent
-    if metadata.get("algorithm_name") == ALGORITHM and (run / CONFIG).exists():
+        migrations.require_known(metadata[SETTINGS][migrations.STAMP], "it")
+        return environment_of(migrations.settings(metadata[SETTINGS]))
+    if run := migrations.run_of_dataset(folder, metadata):
         trust.recognise_own_run(run)
-        return environment_of(stored_settings(read_settings(run / CONFIG, ()).values))
+        return environment_of(migrations.settings(read_settings(run / CONFIG, ()).values))
     return recorded.as_settings(metadata)
 
 

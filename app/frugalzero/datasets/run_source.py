@@ -15,7 +15,6 @@ from frugalzero.roles.setup import Setup
 from frugalzero.settings.resolve import with_defaults
 from frugalzero.settings.schema import Config, assemble
 from frugalzero.store import checkpoints
-from frugalzero.store.agent_file import stored_settings
 
 _MOST_ATTEMPTS = 100
 
@@ -43,8 +42,7 @@ class RunSource:
         checkpoint = checkpoints.latest(folder, say, set_aside=False)
         if checkpoint is None:
             raise Refused(f"{folder} has no checkpoint, which is where a run keeps its experience.")
-        manifest = checkpoints.manifest(checkpoint)
-        settings = stored_settings(manifest["settings"])
+        manifest, settings = checkpoints.manifest(checkpoint), checkpoints.settings(checkpoint)
         self.config = assemble(Config, with_defaults(settings))
         self.codec = Codec.from_json(manifest["spaces"])
         self.environment = environment_of(settings)

@@ -24,6 +24,7 @@ from frugalzero.replay.records import Episode
 from frugalzero.settings.hidden import hidden_in
 from frugalzero.spec import Array
 from frugalzero.store.folder import DATASET
+from frugalzero.store.migrations import stamped
 
 
 def save_dataset(folder: Path) -> str:
@@ -45,7 +46,7 @@ def save_dataset(folder: Path) -> str:
         episodes, masked = replay.episodes(since=replay.first_collected), replay.masked
         storage.update_episodes(_buffer(each, source.codec, env, masked) for each in episodes)
     metadata = {"minari_version": minari.__version__, "algorithm_name": ALGORITHM}
-    storage.update_metadata(metadata | {SETTINGS: source.environment})
+    storage.update_metadata(metadata | {SETTINGS: stamped(source.environment)})
     versions = (folder / f"{DATASET[:-1]}{version}" for version in itertools.count())
     place = next(x for x in versions if not os.path.lexists(x) or _is_part_of(x / "data", storage))
     storage.update_metadata({"dataset_id": place.name})

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from frugalzero.learning.ranks import reduced
 from frugalzero.replay.records import Batch
-from frugalzero.settings.schema import Config, RlSettings
+from frugalzero.settings.schema import RlSettings
 
 _CURIOUS_SHARE = 0.8  # of the updates; the rest learn the task's own rewards alone
 _FIRST_RANDOM_SHARE, _RANDOM_SHARE_OF_RUN, _MOST_RANDOM_UPDATES = 0.7, 0.4, 9000
@@ -17,17 +17,17 @@ _LARGEST_SURPRISE = 4
 _LONGEST_CREDIT = 10  # steps
 
 
-def share_of_range(config: Config, update: int) -> float:
-    """What a miss of twice the usual size earns, as a share of the largest value."""
-    left = max(0.0, 1 - update / max(1.0, _CURIOUS_SHARE * config.total_updates))
-    return config.rl.curiosity * left * max(1 - config.gamma, 1e-3)
+def share_of_range(curiosity: float, gamma: float, update: int, total: int) -> float:
+    """Of the value range, what a miss of twice the mean earns at this update."""
+    left = max(0.0, 1 - update / max(1.0, _CURIOUS_SHARE * total))
+    return curiosity * left * max(1 - gamma, 1e-3)
 
 
-def random_share(config: Config, update: int) -> float:
+def random_share(curiosity: float, update: int, total: int) -> float:
     """Of the actions in training."""
-    if not config.rl.curiosity:
+    if not curiosity:
         return 0.0
-    span = min(_RANDOM_SHARE_OF_RUN * config.total_updates, _MOST_RANDOM_UPDATES)
+    span = min(_RANDOM_SHARE_OF_RUN * total, _MOST_RANDOM_UPDATES)
     return _FIRST_RANDOM_SHARE * max(0.0, 1 - update / max(1.0, span))
 
 

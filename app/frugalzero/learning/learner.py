@@ -17,14 +17,16 @@ from frugalzero.learning.curiosity import share_of_range
 from frugalzero.learning.gradient import gradient
 from frugalzero.learning.objective import Noise, Objective
 from frugalzero.learning.optimizer import Optimizer, learning_rate
+from frugalzero.learning.own_optimizer import OwnOptimizer
 from frugalzero.learning.supplied import SuppliedLoss
 from frugalzero.model.network import Network, Weights, load, seeded, to_array
 from frugalzero.model.precision import without_tf32
 from frugalzero.model.transfer import to_device
+from frugalzero.parts.files import build_part
 from frugalzero.replay.records import Batch, map_arrays
 from frugalzero.replay.statistics import Statistics
 from frugalzero.seeds import seed_for, stream_for
-from frugalzero.settings.schema import Config
+from frugalzero.settings.sections import LearnerSettings
 from frugalzero.spec import Spec
 
 
@@ -38,16 +40,18 @@ class Step(NamedTuple):
 class Learner:
     """With `rank` given, it is one of the ranks of the default process group."""
 
-    def __init__(self, config: Config, spec: Spec, device: str, rank: int | None = None) -> None:
-        self.config, self.rank, self.updates = config, rank, 0
-        self.network, self._added = Network(config, spec), None
-        if config.loss.factory:
-            with seeded(seed_for(config.env.base_seed, "loss")):
-                self._added = SuppliedLoss(config.loss, self.network).to(device)
+    def __init__(
+        self, settings: LearnerSettings, spec: Spec, device: str, rank: int | None = None
+    ) -> None:
+        self.settings, self.rank, self.updates = settings, rank, 0
+        self.network, self._added = Network(settings.network, spec), None
+        if settings.loss.factory:
+            with seeded(seed_for(settings.network.seed, "loss")):
+                self._added = SuppliedLoss(settings.loss, self.network).to(device)
         self.network.to(device)
         self.target = copy.deepcopy(self.network).eval().requires_grad_(False)
         # The online weights, then the copies that they pass through on the way to the target.
-        lagging = [copy.deepcopy(self.target)] if config.train.target_lag else []
+        lagging = [copy.deepcopy(self.target)] if settings.train.target_lag else []
         self._copies = [self.network, *lagging, self.target]
         self._calibrated = False
         self._device, self._running = torch.device(device), self.network.running_statistics()
@@ -55,19 +59,22 @@ class Learner:
         objective = Objective(
             self.network,
             self.target,
-            config.train,
-            config.rl,
-            config.augmentation,
+            settings.train,
+            settings.rl,
+            settings.augmentation,
             rank is not None,
             self._added,
+            build_part("value_target", settings.value_target)
+            if settings.value_target.factory
+            else None,
         )
-        self._parameters = objective.parameters
-        self.optimizer = Optimizer(list(self._parameters.values()), config.optimizer)
+        kind = OwnOptimizer if settings.optimizer.factory else Optimizer
+        self.optimizer = kind(objective.parameters, settings.optimizer)
         self.gradient = Compiled(
             partial(gradient, objective),
             "the update",
-            config.train.compile,
-            half=config.train.precision == "bfloat16",
+            settings.train.compile,
+            half=settings.train.precision == "bfloat16",
             unanimous=bool if rank is None else partial(ranks.unanimous, self._device),
         )
 
@@ -81,10 +88,10 @@ class Learner:
 
         Only their value range widens, since it fitted that run's returns.
         """
-        if own := self.config.train.load_model_path is None:
+        if own := self.settings.train.load_model_path is None:
             for network in self._copies if self.updates == 0 else [self.network]:
                 network.set_scales(statistics.mean, statistics.variance)
-        running = own and self.config.model.reward_scale == "running"
+        running = own and self.settings.network.model.reward_scale == "running"
         if statistics.rewarded and (running or not self._calibrated):
             typical = statistics.typical_reward
             if self._calibrated:  # the early rewards stay in the replay, and must still fit
@@ -94,12 +101,12 @@ class Learner:
             for network in self._copies:
                 network.calibrate(typical, statistics.largest_reward, largest_return)
                 network.calibrated.fill_(True)
-        elif self.config.model.reward_scale == "running" and statistics.largest_return < math.inf:
+        elif self.settings.network.model.reward_scale == "running":
             for network in self._copies:
                 network.make_room(statistics.largest_return)
 
     def update(self, batch: Batch) -> Step:
-        config, tensor = self.config, partial(to_device, device=self._device)
+        settings, tensor = self.settings, partial(to_device, device=self._device)
         noise = self._noise(len(batch.ids))
         with without_tf32(self._device):
             found = self.gradient(map_arrays(tensor, batch), map_arrays(tensor, noise))
@@ -108,11 +115,11 @@ class Learner:
         if self.rank is not None and not self.gradient.active:  # a user's part may branch on data
             reached = tuple(ranks.reduced(found.spoilt.new_tensor(reached)).bool().tolist())
         rate = learning_rate(
-            config.optimizer, self.updates, config.online_updates, config.total_updates
+            settings.optimizer, self.updates, settings.online_updates, settings.total_updates
         )
         self.optimizer.step(found.clipped, reached, found.spoilt, rate)
         self.updates += 1
-        if self.updates % config.train.reanalyze_update_interval == 0:
+        if self.updates % settings.train.reanalyze_update_interval == 0:
             self._refresh_target()
         return Step(found.errors, found.metrics)
 
@@ -123,12 +130,15 @@ class Learner:
             raise RunFailed(f"The loss must give the same metrics in every update: see {changed}.")
 
     def _noise(self, size: int) -> Noise:
-        config, spec = self.config, self.network.spec
-        rng = stream_for(config.env.base_seed, "update", self.rank or 0, self.updates)
+        settings, spec = self.settings, self.network.spec
+        rng = stream_for(settings.network.seed, "update", self.rank or 0, self.updates)
         widths = (3 if spec.has("image") else 0, 0 if spec.discrete else spec.action_size)
-        shapes = ((config.rl.unroll_steps + 1, size, width) for width in widths)
+        shapes = ((settings.rl.unroll_steps + 1, size, width) for width in widths)
         image, action = (rng.standard_normal(shape, np.float32) for shape in shapes)
-        return Noise(image, action, np.array(share_of_range(config, self.updates), np.float32))
+        share = share_of_range(
+            settings.rl.curiosity, settings.network.gamma, self.updates, settings.total_updates
+        )
+        return Noise(image, action, np.array(share, np.float32))
 
     def share_batch_statistics(self) -> None:
         """Give every rank the running batch-norm statistics of rank 0."""
@@ -150,16 +160,13 @@ class Learner:
             yield from network.state_dict(prefix=f"{role}.").items()
         if self._added is not None:
             yield from self._added.state_dict(prefix="loss.").items()
-        for kind, tensors in self.optimizer.state.items():
-            for name, tensor in zip(self._parameters, tensors, strict=True):
-                yield f"{kind}.{name}", tensor
 
     def state(self) -> Weights:
         arrays = {name: to_array(tensor) for name, tensor in self._tensors()}
-        return arrays | {"updates": np.array(self.updates)}
+        return arrays | self.optimizer.state() | {"updates": np.array(self.updates)}
 
     def restore(self, state: Weights) -> None:
         load(self._tensors(), state)
-        self.optimizer.restored()
+        self.optimizer.restore(state)
         self.updates = int(state["updates"])
         self._calibrated = bool(self.network.calibrated)

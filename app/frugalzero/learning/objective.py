@@ -1,6 +1,6 @@
 """The loss of one batch. Shapes are fixed and nothing returns to the host, so it compiles whole."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import torch
@@ -10,6 +10,7 @@ from frugalzero.learning import augment
 from frugalzero.learning.curiosity import with_bonus
 from frugalzero.learning.ranks import reduced
 from frugalzero.learning.targets import (
+    own_value_targets,
     passes,
     pays_to_go_on,
     reward_targets,
@@ -18,7 +19,7 @@ from frugalzero.learning.targets import (
 )
 from frugalzero.model import gaussian
 from frugalzero.model.network import Network
-from frugalzero.parts.protocols import Unroll
+from frugalzero.parts.protocols import Unroll, Window
 from frugalzero.replay.records import Batch
 from frugalzero.settings.schema import RlSettings, TrainSettings
 
@@ -53,10 +54,12 @@ class Objective:
         augmentation: Sequence[str] = (),
         shared: bool = False,
         added: nn.Module | None = None,
+        own_target: Callable[[Window], Tensor] | None = None,
     ) -> None:
-        """`shared`: the batch is one rank's part of a larger one. `added`: a user's term."""
+        """`shared`: the batch is one rank's part of a larger one. The last two are a user's."""
         self.settings, self.rl, self.augmentation, self.shared = train, rl, augmentation, shared
         self.network, self.target, self.added = network, target, added
+        self.own_target = own_target
         self.parameters = dict(network.named_parameters())
         if added is not None:
             self.parameters |= added.named_parameters(prefix="loss")
@@ -90,8 +93,10 @@ class Objective:
         if self.rl.curiosity:
             size = noise.curiosity * network.value_support.largest() / network.reward_scale
             paid = with_bonus(batch, consistency.detach(), size, self.rl, self.shared)
-        paying = pays_to_go_on(batch)
-        value_target = value_targets(paid, target, train, self.rl, paying)
+        if self.own_target is None:
+            value_target = value_targets(paid, target, train, self.rl, pays_to_go_on(batch))
+        else:
+            value_target = own_value_targets(self.own_target, paid, target, self.rl)
         reward_target = reward_targets(paid, network)
 
         # Predictions: v_k = V(s_k), r_k = R(s_{k+1}), and p_k = P(s_k).

@@ -4,13 +4,14 @@ The weights become views of one vector, so that a step is one call of torch's fu
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import compress
 from typing import Any
 
 import torch
 from torch import Tensor
 
+from frugalzero.model.network import Weights, load, to_array
 from frugalzero.settings.schema import OptimizerSettings
 
 
@@ -33,31 +34,38 @@ def flattened(parameter: Tensor, values: Tensor | None) -> Tensor:
     return values.permute(axes).flatten()
 
 
+def views(joined: Tensor, parameters: Sequence[Tensor]) -> list[Tensor]:
+    """The inverse of `flattened`, for all of them."""
+    pieces = zip(parameters, joined.split([each.numel() for each in parameters]), strict=True)
+    return [piece.as_strided(each.shape, torch.empty_like(each).stride()) for each, piece in pieces]
+
+
 class Optimizer:
-    def __init__(self, parameters: Sequence[Tensor], settings: OptimizerSettings) -> None:
-        self.settings, self._parameters = settings, parameters
+    def __init__(self, named: Mapping[str, Tensor], settings: OptimizerSettings) -> None:
+        self.settings, parameters = settings, list(named.values())
         self._sizes = [each.numel() for each in parameters]
         weights = torch.cat([flattened(each, each.detach()) for each in parameters])
-        for parameter, view in zip(parameters, self._views(weights), strict=True):
+        for parameter, view in zip(parameters, views(weights, parameters), strict=True):
             parameter.data = view
         kinds = ("momentum",) if settings.type == "SGD" else ("momentum", "variance")
         moments = {kind: torch.zeros_like(weights) for kind in kinds}
         self._joined = [weights, *moments.values()]
         self._steps = weights.new_zeros(len(parameters))
-        # By parameter, as a checkpoint has it.
-        self.state = {kind: self._views(each) for kind, each in moments.items()}
+        by_kind = {kind: views(each, parameters) for kind, each in moments.items()}
         if settings.type != "SGD":
-            self.state["steps"] = list(self._steps)
+            by_kind["steps"] = list(self._steps)
+        self._state = {
+            f"{kind}.{name}": tensor
+            for kind, tensors in by_kind.items()
+            for name, tensor in zip(named, tensors, strict=True)
+        }
         self._in_step = True  # all parameters have made equally many steps
 
-    def _views(self, joined: Tensor) -> list[Tensor]:
-        pieces = zip(self._parameters, joined.split(self._sizes), strict=True)
-        return [
-            piece.as_strided(each.shape, torch.empty_like(each).stride()) for each, piece in pieces
-        ]
+    def state(self) -> Weights:
+        return {name: to_array(tensor) for name, tensor in self._state.items()}
 
-    def restored(self) -> None:
-        """Call it when `state` has been written to."""
+    def restore(self, arrays: Weights) -> None:
+        load(self._state.items(), arrays)
         self._in_step = bool((self._steps == self._steps[0]).all())
 
     def step(self, gradient: Tensor, reached: Sequence[bool], spoilt: Tensor, rate: float) -> None:

@@ -1,13 +1,15 @@
 """The value and reward targets of a batch: [positions, batch], in the network's scaled units."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import torch
 from torch import Tensor
 
+from frugalzero.errors import Refused
 from frugalzero.model import gaussian
 from frugalzero.model.network import Network
+from frugalzero.parts.protocols import Window
 from frugalzero.replay.records import Batch, map_arrays
 from frugalzero.settings.schema import RlSettings, TrainSettings
 
@@ -80,24 +82,39 @@ def raised(td: Tensor, search: Tensor, train: TrainSettings, paying: Tensor | bo
     return larger if train.value_target == "max" else td + (larger - td) * ((td >= 0) & paying)
 
 
+def own_value_targets(
+    part: Callable[[Window], Tensor], batch: Batch, target: Network, rl: RlSettings
+) -> Tensor:
+    """Those of a user's part."""
+    with torch.no_grad():
+        td, scale = _td_targets(batch, target, rl), target.reward_scale
+        latents = _latents_at(batch, target, _positions(td)).unflatten(0, td.shape)
+        reward, search = batch.reward.T * scale, batch.targets.value.T * scale
+        found = part(Window(target, batch, latents, reward, target.gamma, batch.real.T, td, search))
+        if not (isinstance(found, Tensor) and found.shape == td.shape):
+            raise Refused(
+                "The value target must be a tensor of [positions, batch], like window.td."
+            )
+        return torch.where(batch.real.T, found, 0)
+
+
+def _positions(like: Tensor) -> Tensor:
+    return torch.arange(len(like), device=like.device)[:, None].expand_as(like)
+
+
+def _latents_at(batch: Batch, target: Network, starts: Tensor) -> Tensor:
+    parts = passes(starts, batch.frames, target.n_stack)
+    return torch.cat([target.represent(stacks_at(batch.frames, p, target.n_stack)) for p in parts])
+
+
 def _td_targets(batch: Batch, target: Network, rl: RlSettings) -> Tensor:
-    n_stack = target.n_stack
-
-    def latents_at(starts: Tensor) -> Tensor:
-        parts = passes(starts, batch.frames, n_stack)
-        return torch.cat([target.represent(stacks_at(batch.frames, p, n_stack)) for p in parts])
-
     td: Tensor = batch.td_return.T * target.reward_scale
-    td = td + batch.td_discount.T * _value(target, latents_at(batch.bootstrap_at.T)).view_as(td)
+    later = target.value_of(_latents_at(batch, target, batch.bootstrap_at.T))
+    td = td + batch.td_discount.T * later.view_as(td)
     if rl.imagined_weight:
-        here = torch.arange(len(td), device=td.device)[:, None].expand_as(td)
-        imagined = _imagined_step(target, latents_at(here)).view_as(td)
+        imagined = _imagined_step(target, _latents_at(batch, target, _positions(td))).view_as(td)
         td = torch.lerp(td, imagined, rl.imagined_weight)
     return td
-
-
-def _value(network: Network, latent: Tensor) -> Tensor:
-    return network.value_support.decode(network.value(network.trunk(latent)))
 
 
 def _imagined_step(network: Network, latent: Tensor) -> Tensor:
@@ -105,4 +122,4 @@ def _imagined_step(network: Network, latent: Tensor) -> Tensor:
     action = policy.argmax(1) if network.spec.discrete else gaussian.mode(policy)
     after = network.dynamics(latent, network.embed(action))
     reward = network.reward_support.decode(network.reward.step(after)[0])
-    return reward + network.gamma * (network.goes_on(after) * _value(network, after))
+    return reward + network.gamma * (network.goes_on(after) * network.value_of(after))

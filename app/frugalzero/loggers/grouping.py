@@ -7,6 +7,7 @@ from frugalzero.settings.resolve import HARDWARE_KEYS
 
 PER_RUN_KEYS = (
     *("env.base_seed", "env.import_path", "save_path", "resume", "log.tensorboard"),
+    "recipe",  # all that it brings is in the other keys
     *HARDWARE_KEYS,
 )
 

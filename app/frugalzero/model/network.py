@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from functools import partial
 
 import numpy as np
 import torch
@@ -14,9 +15,8 @@ from frugalzero.model.patches import read_shape
 from frugalzero.model.support import Support
 from frugalzero.model.thumbnails import thumbnail_size
 from frugalzero.seeds import seed_for
-from frugalzero.settings.families import FAMILIES
-from frugalzero.settings.schema import Config
-from frugalzero.spec import GRID_SCALES, IMAGE_SCALES, Array, Part, Spec
+from frugalzero.settings.sections import NetworkSettings
+from frugalzero.spec import Array, Part, Spec
 
 Weights = dict[str, Array]
 
@@ -36,42 +36,41 @@ def seeded(seed: int) -> Iterator[None]:
 class Network(nn.Module):
     vector_mean: Tensor
     vector_std: Tensor
-    grid_scales: Tensor  # [2, cells] mean and spread; only with grids
+    grid_scales: Tensor  # [2, cells] mean and spread; only with `model.standardise_grids`
     image_scales: Tensor  # [2, pixels] of the thumbnails; only with `model.patches`
     reward_scale: Tensor  # rewards and values inside the network are multiplied by it
     calibrated: Tensor  # whether the scale and the ranges have been chosen from rewards
 
-    def __init__(self, config: Config, spec: Spec) -> None:
+    def __init__(self, settings: NetworkSettings, spec: Spec) -> None:
         super().__init__()
-        self.spec, self.settings, self.gamma = spec, config.model, config.gamma
-        self.n_stack = config.env.n_stack
-        family = FAMILIES[config.agent_name].network
+        model, own = settings.model, settings.own_network
+        self.spec, self.settings = spec, model
+        self.gamma, self.n_stack = settings.gamma, settings.n_stack
         # Channels-last pays in a deep stack of wide convolutions. A shallow one loses by it.
-        deep = family == "pixel" and not (config.network.factory or config.encoder.factory)
+        deep = settings.family == "pixel" and not (own.factory or settings.encoder.factory)
         self._layout = torch.channels_last if deep else torch.contiguous_format
-        with seeded(seed_for(config.env.base_seed, "weights")):
-            sizes = supplied.sizes_for(config.model, spec, self.n_stack)
-            if config.network.factory:
-                parts = supplied.whole_network(config.network, config.model, sizes)
-            else:
-                parts = _BUILDERS[family](config.model, spec, self.n_stack)
-            if config.encoder.factory:
-                parts = supplied.with_encoder(parts, config.encoder, sizes)
+        family = partial(_BUILDERS[settings.family], model, spec, self.n_stack)
+        with seeded(seed_for(settings.seed, "weights")):
+            sizes = supplied.sizes_for(model, spec, self.n_stack)
+            parts = supplied.with_network(family, own, model, sizes) if own.factory else family()
+            if settings.encoder.factory:
+                parts = supplied.with_encoder(parts, settings.encoder, sizes)
         self.representation, self.action_embedding = parts.representation, parts.action_embedding
         self.dynamics, self.reward = parts.dynamics, parts.reward
         self.trunk, self.value, self.policy = parts.trunk, parts.value, parts.policy
         self.projector, self.predictor = parts.projector, parts.predictor
         self.decoder, self.ending = parts.decoder, parts.ending
-        self.reward_support = Support(config.model.reward_support.size)
-        self.value_support = Support(config.model.value_support.size)
+        self.reward_support = Support(model.reward_support.size)
+        self.value_support = Support(model.value_support.size)
         self.register_buffer("vector_mean", torch.zeros(spec.vector_size))
         self.register_buffer("vector_std", torch.ones(spec.vector_size))
-        if spec.has("grid"):  # a spread of 0: not standardised, as in weights of format 1
-            scales = torch.tensor([[0.0], [float(config.model.patches)]])
-            self.register_buffer(GRID_SCALES, scales.repeat(1, spec.grid_size))
-        if spec.has("image") and config.model.patches:
+        self._scales_grids = spec.has("grid") and model.standardise_grids
+        if self._scales_grids:
+            scales = torch.tensor([[0.0], [1.0]])
+            self.register_buffer("grid_scales", scales.repeat(1, spec.grid_size))
+        if spec.has("image") and model.patches:
             scales = torch.tensor([[0.0], [255.0]])
-            self.register_buffer(IMAGE_SCALES, scales.repeat(1, thumbnail_size(spec)))
+            self.register_buffer("image_scales", scales.repeat(1, thumbnail_size(spec)))
         self.register_buffer("reward_scale", torch.ones(()))
         self.register_buffer("calibrated", torch.tensor(False))
         self.calibrate(typical=1.0, largest=1.0)
@@ -120,7 +119,7 @@ class Network(nn.Module):
         scales = torch.tensor(np.stack([mean, std]))
         self.vector_mean.copy_(scales[0, :size])
         self.vector_std.copy_(scales[1, :size])
-        if len(mean) > size and self.spec.has("grid"):
+        if self._scales_grids and len(mean) > size:
             self.grid_scales.copy_(scales[:, size:pixels])
         if len(mean) > pixels:
             self.image_scales.copy_(scales[:, pixels:])
@@ -149,8 +148,10 @@ class Network(nn.Module):
         """A grid or an image's thumbnail, standardised."""
         if part.kind == "image":
             x = self._encoder_step(part, "to_thumbnail")(x)
+        elif not self._scales_grids:
+            return x
         mean, std = self.scales_of(part)
-        return torch.where(std > 0, _deviations(x, mean, std), x)
+        return _deviations(x, mean, std)
 
     def represent(self, stacks: Mapping[str, Tensor], brightness: Tensor | None = None) -> Tensor:
         """From each part as [n, n_stack, ...]. `brightness` [n] multiplies the images."""
@@ -189,6 +190,9 @@ class Network(nn.Module):
         embedded: Tensor = self.action_embedding(action)
         return embedded
 
+    def value_of(self, latent: Tensor) -> Tensor:
+        return self.value_support.decode(self.value(self.trunk(latent)))
+
     def goes_on(self, latent: Tensor) -> Tensor:
         """The chance that the step into this latent has not terminated the episode."""
         if self.ending is None:
@@ -216,12 +220,9 @@ def _deviations(x: Tensor, mean: Tensor, std: Tensor) -> Tensor:
 
 def load(tensors: Iterable[tuple[str, Tensor]], arrays: Weights) -> None:
     for name, tensor in tensors:
-        if name in arrays and arrays[name].shape == tensor.shape:
-            tensor.copy_(torch.from_numpy(arrays[name]))
-        elif name.endswith(GRID_SCALES) and name not in arrays:
-            tensor.zero_()
-        else:
+        if name not in arrays or arrays[name].shape != tensor.shape:
             raise Refused(f"The weights lack {name} of shape {list(tensor.shape)}.")
+        tensor.copy_(torch.from_numpy(arrays[name]))
 
 
 def to_array(tensor: Tensor) -> Array:

@@ -1,7 +1,9 @@
-"""A user's encoder or whole network, as the parts that a family would build."""
+"""A user's encoder or network, as the parts that a family would build."""
 
 import math
+from collections.abc import Callable
 from dataclasses import replace
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -10,10 +12,8 @@ from frugalzero.errors import Refused
 from frugalzero.model import layers
 from frugalzero.parts.files import build_part
 from frugalzero.parts.protocols import Sizes
-from frugalzero.settings.schema import ModelSettings, PartSettings
+from frugalzero.settings.schema import NETWORK_MODULES, ModelSettings, PartSettings
 from frugalzero.spec import Spec
-
-_MODULES = ("representation", "dynamics", "reward", "value", "policy")
 
 
 def sizes_for(settings: ModelSettings, spec: Spec, n_stack: int) -> Sizes:
@@ -44,24 +44,60 @@ def with_encoder(parts: layers.Parts, encoder: PartSettings, sizes: Sizes) -> la
     return replace(parts, representation=module)
 
 
-def whole_network(network: PartSettings, settings: ModelSettings, sizes: Sizes) -> layers.Parts:
+def own_modules(network: PartSettings, sizes: Sizes) -> dict[str, nn.Module]:
     built = build_part("network", network, sizes)
-    own = {name: _module(f"The network's {name}", getattr(built, name, None)) for name in _MODULES}
-    shape = latent_shape(own["representation"], sizes)
-    latent, action = torch.zeros(2, *shape), torch.zeros(2, sizes.action)
-    _expect("The network's dynamics", _shape_given(own["dynamics"], latent, action), shape)
-    for head in ("reward", "value", "policy"):
-        _expect(f"The network's {head}", _shape_given(own[head], latent), (getattr(sizes, head),))
-    size, reward = math.prod(shape), own.pop("reward")
-    projector, predictor = layers.vector_projection(replace(settings, hidden_shape=size))
-    return layers.Parts(
-        **own,
-        reward=layers.RewardHead(settings, nn.Identity(), size, lambda _: reward),
-        action_embedding=nn.Identity(),
-        trunk=nn.Identity(),
-        projector=projector,
-        predictor=predictor,
+    found = {name: getattr(built, name, None) for name in NETWORK_MODULES}
+    own = {k: _module(f"The network's {k}", x) for k, x in found.items() if x is not None}
+    if not own:
+        raise Refused(f"network.factory must give one or more of {', '.join(NETWORK_MODULES)}.")
+    return own
+
+
+def with_network(
+    family: Callable[[], layers.Parts], network: PartSettings, settings: ModelSettings, sizes: Sizes
+) -> layers.Parts:
+    """The modules that the user's network lacks are the family's."""
+    seeded = torch.get_rng_state()
+    own = own_modules(network, sizes)
+    whole = len(own) == len(NETWORK_MODULES)
+    excluded = {"decoder": whole, "end_flag": whole, "value_prefix": "reward" in own}
+    for name, out in (excluded | {"patches": "representation" in own}).items():
+        if out and getattr(settings, name):
+            raise Refused(f"Your network has no place for model.{name}. Use model.{name}=false.")
+    if whole:
+        shape, changes = latent_shape(own["representation"], sizes), {"trunk": nn.Identity()}
+    else:  # what is kept starts as it would alone, and decides the latent's shape
+        torch.set_rng_state(seeded)
+        kept, changes = family(), {}
+        shape = latent_shape(kept.representation, sizes)
+        own = own_modules(network, sizes._replace(latent=shape))
+    _check_shapes(own, sizes._replace(latent=shape))
+    parts: dict[str, Any] = own | changes
+    if "dynamics" in own:
+        parts["action_embedding"] = nn.Identity()
+    if "reward" in own:
+        head = own["reward"]
+        parts["reward"] = layers.RewardHead(
+            settings, nn.Identity(), math.prod(shape), lambda _: head
+        )
+    if not whole:
+        return replace(kept, **parts)
+    projector, predictor = layers.vector_projection(
+        replace(settings, hidden_shape=math.prod(shape))
     )
+    return layers.Parts(**parts, projector=projector, predictor=predictor)
+
+
+def _check_shapes(own: dict[str, nn.Module], sizes: Sizes) -> None:
+    latent, action = torch.zeros(2, *sizes.latent), torch.zeros(2, sizes.action)
+    for name, module in own.items():
+        if name == "representation":
+            found, due = latent_shape(module, sizes), sizes.latent
+        elif name == "dynamics":
+            found, due = _shape_given(module, latent, action), sizes.latent
+        else:
+            found, due = _shape_given(module, latent), (getattr(sizes, name),)
+        _expect(f"The network's {name}", found, due)
 
 
 def _module(what: str, found: object) -> nn.Module:

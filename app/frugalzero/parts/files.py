@@ -17,7 +17,7 @@ from typing import Any
 
 from frugalzero.errors import Refused
 from frugalzero.settings.hidden import revealed
-from frugalzero.settings.schema import PartSettings
+from frugalzero.settings.schema import OptimizerSettings, PartSettings
 
 _PACKAGE = Path(__file__).resolve().parents[1]
 _INSTALLED = [
@@ -56,14 +56,14 @@ def load_factory(key: str, factory: str) -> Callable[..., Any]:
     return function
 
 
-def build_part(name: str, part: PartSettings, *arguments: Any) -> Any:
+def build_part(name: str, part: PartSettings | OptimizerSettings, *arguments: Any) -> Any:
     assert part.factory
     factory, kwargs = load_factory(f"{name}.factory", part.factory), revealed(part.kwargs)
     try:
         inspect.signature(factory).bind(*arguments, **kwargs)
     except TypeError as error:
         raise Refused(
-            f"{name}.factory={part.factory} is called with {'the sizes and ' * bool(arguments)}"
+            f"{name}.factory={part.factory} is called with {'its arguments and ' * bool(arguments)}"
             f"{name}.kwargs={part.kwargs}, which does not fit: {error}."
         ) from None
     return factory(*arguments, **kwargs)

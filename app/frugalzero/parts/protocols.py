@@ -11,9 +11,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 if TYPE_CHECKING:
     import numpy as np
-    from torch import Tensor, nn
+    from torch import Tensor, nn, optim
 
-    from frugalzero.model.network import Network
     from frugalzero.replay.records import Batch
     from frugalzero.spec import Array
 
@@ -22,12 +21,12 @@ class Sizes(NamedTuple):
     """Without the first axis, which is the batch."""
 
     inputs: dict[str, tuple[int, ...]]  # by part; the stack is joined into the first axis
-    latent: tuple[int, ...]  # a whole network may choose another
+    latent: tuple[int, ...]  # a network with all five modules may choose another
     action: int  # of a one-hot or a continuous action
     policy: int  # a logit for each action; or each dimension's mean, and then its spread
     value: int  # bins
     reward: int  # bins
-    discrete: bool
+    discrete: bool  # whether actions are indices
 
 
 class Encoder(Protocol):
@@ -40,7 +39,7 @@ class Encoder(Protocol):
 
 
 class Networks(Protocol):
-    """All that is learned, in place of the family's."""
+    """Any of the five learned functions. Those that it lacks stay the family's."""
 
     representation: nn.Module  # as an `Encoder`
     dynamics: nn.Module  # latent, action -> the next latent
@@ -51,22 +50,77 @@ class Networks(Protocol):
     def __init__(self, sizes: Sizes) -> None: ...
 
 
-class Unroll(NamedTuple):
-    """One update's predictions, as [positions, batch, ...]. Position k is k steps into a window.
+class Network(Protocol):
+    """What a part may use of the agent's network. The first axis of each tensor is the batch.
 
-    Rewards lie between the positions, so there is one fewer. All is in the network's units, which
-    are the environment's times `network.reward_scale`.
+    It works in its own units, which are the environment's times `reward_scale`.
     """
 
-    network: Network
-    batch: Batch  # as sampled: [batch, positions, ...]
-    latents: Tensor
-    value_logits: Tensor
-    reward_logits: Tensor
-    policy: Tensor
-    value_target: Tensor
-    reward_target: Tensor
-    weight: Tensor  # as the policy's loss has; 0 past an episode's end
+    reward_scale: Tensor  # one number
+    gamma: float  # the discount for one transition
+    n_stack: int  # observations in a stack
+    dynamics: nn.Module  # latent, `embed(action)` -> the next latent
+    trunk: nn.Module  # latent -> what `value` and `policy` read
+    value: nn.Module  # that -> logits over the value's bins
+    policy: nn.Module  # that -> `Sizes.policy` numbers
+
+    def represent(self, stacks: Mapping[str, Tensor]) -> Tensor:
+        """The latent, from each part of the observation as [n, n_stack, ...], unscaled."""
+
+    def embed(self, action: Tensor) -> Tensor:
+        """From indices, or from continuous actions within [-1, 1]."""
+
+    def value_of(self, latent: Tensor) -> Tensor:
+        """[n], as a number and not as logits."""
+
+    def goes_on(self, latent: Tensor) -> Tensor:
+        """[n] the chance that the step into it ended nothing; 1 without `model.end_flag`."""
+
+
+class Unroll(NamedTuple):
+    """One update's predictions. Position k is k steps into a window of stored transitions.
+
+    Rewards lie between the positions, so there is one step fewer. All is in the network's units.
+    """
+
+    network: Network  # the one that is being trained
+    batch: Batch  # as sampled, so [batch, positions, ...] and in the environment's units
+    latents: Tensor  # [positions, batch, *latent]; after the first, predicted by the dynamics
+    value_logits: Tensor  # [positions, batch, bins]
+    reward_logits: Tensor  # [steps, batch, bins]
+    policy: Tensor  # [positions, batch, `Sizes.policy`]
+    value_target: Tensor  # [positions, batch]
+    reward_target: Tensor  # [steps, batch]; running sums, with `model.value_prefix`
+    weight: Tensor  # [positions, batch] as the policy's loss has; 0 past an episode's end
+
+
+class Window(NamedTuple):
+    """What a value target is made from, in the network's units. No gradient flows through it."""
+
+    target: Network  # the target network
+    batch: Batch  # as sampled, but with any curiosity bonus, and thumbnails in place of images
+    latents: Tensor  # [positions, batch, *latent] the target network's, of the real observations
+    reward: Tensor  # [steps, batch] from each position to the next; 0 past an episode's end
+    discount: float  # for one step
+    real: Tensor  # [positions, batch] a stored transition leaves from here
+    td: Tensor  # [positions, batch] the built-in TD target, over `rl.td_steps` further rewards
+    search: Tensor  # [positions, batch] the value that the latest search found
+
+
+class ValueTarget(Protocol):
+    """In place of `train.value_target`."""
+
+    def __init__(self) -> None: ...
+
+    def __call__(self, window: Window) -> Tensor:
+        """[positions, batch]. It counts only where `window.real` is true."""
+
+
+class OptimizerFactory(Protocol):
+    """In place of `optimizer.type`. Gradients come clipped, and averaged over the ranks."""
+
+    def __call__(self, parameters: dict[str, nn.Parameter], lr: float) -> optim.Optimizer:
+        """The run's schedule then scales each group's rate, and its state is checkpointed."""
 
 
 class LossTerm(Protocol):
@@ -85,10 +139,10 @@ class Model(Protocol):
     on the way from the root.
     """
 
-    roots: int
-    discrete: bool
+    roots: int  # how many searches run side by side
+    discrete: bool  # whether actions are indices
     choices: int  # the actions; or `mcts.num_sampled_actions`, the candidates to return
-    discount: float
+    discount: float  # for one step
     legal: Array | None  # [roots, choices]; None: all are
     value: Array  # by node
     reward: Array  # by node, on the way in

@@ -9,8 +9,8 @@ from frugalzero.envs.codec import Codec
 from frugalzero.errors import Refused
 from frugalzero.settings.given import Given, overlay
 from frugalzero.settings.resolve import HARDWARE_KEYS
-from frugalzero.settings.schema import AUTO, KEYS, Config, flatten
-from frugalzero.spec import GRID_SCALES
+from frugalzero.settings.schema import AUTO, Config, flatten
+from frugalzero.settings.sections import for_network
 from frugalzero.store import agent_file
 
 # These steer how the model is used, and leave its weights as they are.
@@ -30,8 +30,7 @@ def check_unchanged(
     groups = tuple(name for name in fixed if name.endswith("."))
     for name, value in flatten(config).items():
         is_fixed = name in fixed or (name.startswith(groups) and name not in _FREE)
-        before = stored.get(name, KEYS[name].default)  # a key may be younger than the file
-        if is_fixed and value != before:
+        if is_fixed and value != (before := stored.get(name, value)):
             raise Refused(
                 f"{name}={value} does not fit {source}, which was made with "
                 f"{name}={before}. Leave it as it was."
@@ -66,7 +65,7 @@ def with_its_layout(values: dict[str, Any]) -> dict[str, Any]:
     """A run that starts from an agent has its bins, encoder and heads, unless told which."""
     with _starting():
         stored = agent_file.read(values["train.load_model_path"]).settings
-    names = ["model.patches", "model.end_flag"]
+    names = ["model.patches", "model.end_flag", "model.standardise_grids"]
     names += [f"model.{head}_support.transformed" for head in ("reward", "value")]
     return values | {name: stored[name] for name in names if values.get(name, AUTO) == AUTO}
 
@@ -78,8 +77,8 @@ def check_starting_weights(config: Config, codec: Codec, path: str) -> None:
         stored = agent_file.read(path)
         check_spaces(codec, stored.spaces, stored.path)
         ours, theirs = (
-            {name: array.shape for name, array in weights.items() if name != GRID_SCALES}
-            for weights in (Network(config, codec.spec).weights(), stored.weights)
+            {name: array.shape for name, array in weights.items()}
+            for weights in (Network(for_network(config), codec.spec).weights(), stored.weights)
         )
         if ours != theirs:
             fixed = ("agent_name", "model.", "env.n_stack")

@@ -13,8 +13,7 @@ from frugalzero.settings.given import Given
 from frugalzero.settings.loading import read_settings
 from frugalzero.settings.resolve import with_defaults
 from frugalzero.settings.schema import AUTO
-from frugalzero.store import checkpoints
-from frugalzero.store.agent_file import stored_settings
+from frugalzero.store import checkpoints, migrations, trust
 from frugalzero.store.folder import (
     AGENT,
     BEST,
@@ -106,13 +105,15 @@ def check_free(folder: Path) -> None:
         )
 
 
-def read_stored(folder: Path, say: Callable[[str], None]) -> Stored:
-    checkpoint, settings = checkpoints.latest(folder, say), {}
+def read_stored(folder: Path, say: Callable[[str], None], set_aside: bool = True) -> Stored:
+    """`set_aside`: damaged checkpoints are renamed."""
+    trust.recognise_own_run(folder)
+    checkpoint = checkpoints.latest(folder, say, set_aside)
+    settings = checkpoints.settings(checkpoint) if checkpoint else {}
     if (folder / CONFIG).exists():
-        settings = stored_settings(read_settings(folder / CONFIG, ()).values)
+        settings = migrations.resumed(read_settings(folder / CONFIG, ()).values, settings)
     elif checkpoint:
         say(f"{folder / CONFIG} is missing. Using the settings in the checkpoint.")
-        settings = stored_settings(checkpoints.manifest(checkpoint)["settings"])
     try:
         identity = json.loads((folder / IDENTITY).read_bytes())
         chosen = {name: AUTO for name in settings if name in identity["auto"]}

@@ -8,7 +8,6 @@ from frugalzero.errors import Refused, RunFailed
 from frugalzero.preflight import sizes
 from frugalzero.roles.setup import Setup
 from frugalzero.runtime.trial import attempt
-from frugalzero.settings import speed
 from frugalzero.settings.resolve import resolve
 from frugalzero.settings.schema import AUTO, Config
 
@@ -36,7 +35,7 @@ def choose_path(
             if abandoned():
                 return setup
             say(f"The fast path failed its check ({fault}), so this run takes the plain one.")
-            config = speed.plain(config)
+            config = config.plain
     if config.device != "cpu":
         try:
             compare(config)

@@ -1,4 +1,4 @@
-"""All that is decided, or refused, before a training run starts."""
+"""A training run, checked and with its folder, ready to start."""
 
 import json
 import time
@@ -12,17 +12,16 @@ from frugalzero.envs.probe import Probe
 from frugalzero.errors import Refused
 from frugalzero.host.extras import require
 from frugalzero.host.hardware import Gpus
-from frugalzero.preflight import cluster, fit, folders, sizes
+from frugalzero.preflight import fit, folders, sizes
+from frugalzero.preflight.decision import decide
 from frugalzero.preflight.parts import Listener, try_out
-from frugalzero.preflight.sources import code_to_run, survey
 from frugalzero.roles import ledger
 from frugalzero.roles.setup import Setup
-from frugalzero.settings.dumping import dump_config
 from frugalzero.settings.given import Given
-from frugalzero.settings.resolve import HARDWARE_KEYS, resolve
+from frugalzero.settings.resolve import HARDWARE_KEYS
 from frugalzero.settings.schema import AUTO, Config, flatten
+from frugalzero.settings.text import dump
 from frugalzero.store import checkpoints, trust
-from frugalzero.store.agent_file import stored_settings
 from frugalzero.store.folder import (
     CONFIG,
     IDENTITY,
@@ -30,10 +29,12 @@ from frugalzero.store.folder import (
     record,
 )
 from frugalzero.store.lock import held
+from frugalzero.store.migrations import stamped
 
 _FIXED = (
     "agent_name",
     "algorithm",
+    "recipe",
     "model.",
     "optimizer.type",
     "mcts.num_sampled_actions",
@@ -63,24 +64,15 @@ def prepare(
     began = time.time()
     try:
         folder, resuming = folders.named_folder(given, job_number)
-        values, checkpoint, run_id = given.values, None, folders.new_run_id()
-        trust.note_what_was_named(given)
+        if given.values.get("mode", "train") != "train":
+            raise Refused(f"mode={given.values['mode']} does not train. Leave it out.")
+        stored = None
         if folder and resuming:
-            trust.recognise_own_run(folder)
             cleanup.enter_context(held(folder))
-            stored, run_id, checkpoint = folders.read_stored(folder, say)
-            values = fit.over_stored(stored, given)
-        if values.get("mode", "train") != "train":
-            raise Refused(f"mode={values['mode']} does not train. Leave it out.")
-        trust.require(
-            values, code_to_run(values), folder if resuming else CONFIG, given.trusts_code
-        )
-        values, found, log = survey(values, checkpoint, cleanup, given.trusts_code, say)
-        if values.get("train.load_model_path") and not checkpoint:
-            values = fit.with_its_layout(values)
-        values = cluster.with_the_jobs_cluster(values)
-        gpus = cluster.gpus_for(values)
-        config = resolve(values, found.codec.spec, found.episode_limit, gpus)
+            stored = folders.read_stored(folder, say)
+        checkpoint = stored.checkpoint if stored else None
+        run_id = stored.run_id if stored else folders.new_run_id()
+        config, values, found, log, gpus = decide(given, stored, cleanup, say)
         if config.log.tensorboard:
             require("tensorboard", "log.tensorboard=true")
         user_code = {*found.user_code, *try_out(config, found.codec.spec)}
@@ -102,8 +94,8 @@ def prepare(
             trust.remember(flatten(config))  # the run is now this user's own
         chosen = [name for name in HARDWARE_KEYS if values.get(name, AUTO) == AUTO]
         # The identity goes first, since it marks the rest as ours.
-        files = {IDENTITY: json.dumps({"id": run_id, "auto": chosen, "remembered": True}).encode()}
-        files[CONFIG] = dump_config(config).encode()
+        files = {IDENTITY: json.dumps(stamped({"id": run_id, "auto": chosen})).encode()}
+        files[CONFIG] = dump(stamped(flatten(config))).encode()
         unproven = files if updates and not is_recorded(folder, files) else {}
         if not unproven:
             record(folder, files)
@@ -125,7 +117,7 @@ def prepare(
 def _check_resume(config: Config, found: Probe, checkpoint: Path) -> tuple[int, float]:
     """Returns the updates that the run has made, and the seconds that it has taken."""
     manifest = checkpoints.manifest(checkpoint)
-    before, run = stored_settings(manifest["settings"]), checkpoint.parents[1]
+    before, run = checkpoints.settings(checkpoint), checkpoint.parents[1]
     fit.check_unchanged(config, before, _FIXED, run)
     fit.check_spaces(found.codec, manifest["spaces"], run)
     done, log_state = ledger.standing(checkpoint)

@@ -9,7 +9,6 @@ from frugalzero.host import hardware
 from frugalzero.host.hardware import Gpus
 from frugalzero.replay.frames import frame_bytes
 from frugalzero.roles.setup import MOST_AT_ONCE, Setup, pooled_spec, target_bytes
-from frugalzero.settings.families import FAMILIES
 from frugalzero.settings.schema import Config
 from frugalzero.spec import Spec
 
@@ -114,7 +113,7 @@ def check_search_memory(config: Config, spec: Spec, roots_in_training: int = 0) 
 def _shapes(config: Config, spec: Spec) -> tuple[int, list[int], str]:
     """A latent's size, the widths of some layers in a row, and the keys that set them."""
     model = config.model
-    if FAMILIES[config.agent_name].network == "pixel":
+    if config.family == "pixel":
         _, height, width = spec.parts[0].shape
         latent = model.num_channels * max(1, height * width // (256 if model.down_sample else 1))
         widths = [model.num_channels * 3] * 2 * (model.num_blocks + 1)  # a kernel is 3 by 3

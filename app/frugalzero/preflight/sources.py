@@ -67,8 +67,8 @@ def survey(
 def _resumed(values: dict[str, Any], checkpoint: Path) -> Sources:
     """The checkpoint holds the logged transitions, so the dataset may be gone."""
     manifest = checkpoints.manifest(checkpoint)
-    stored, name = manifest["settings"], values.get("data.dataset")
-    values = values | {"data.logged_transitions": stored.get("data.logged_transitions", 0)}
+    stored, name = checkpoints.settings(checkpoint), values.get("data.dataset")
+    values = values | {"data.logged_transitions": stored["data.logged_transitions"]}
     if name and str(Path(name).absolute()) == stored.get("data.dataset"):
         values["data.dataset"] = stored["data.dataset"]
     if _plays(values):

@@ -11,7 +11,7 @@ from frugalzero.replay.frames import FrameStore
 from frugalzero.replay.records import Batch, Episode, Reader, Roots, Shipment, Targets, map_arrays
 from frugalzero.replay.trees import Tree
 from frugalzero.seeds import stream_for
-from frugalzero.settings.schema import Config
+from frugalzero.settings.sections import ReplaySettings
 from frugalzero.spec import Array, Observation, Spec
 
 _FIRST_TICKET = 2.0**52  # tickets count down, so the largest marks the oldest targets
@@ -29,17 +29,17 @@ class Replay:
     of its stack, is overwritten, or when it falls out of `data.top_transitions`.
     """
 
-    def __init__(self, config: Config, spec: Spec, folder: Path | None = None) -> None:
-        self.config, self.spec = config, spec
-        self.capacity = size = config.capacity
+    def __init__(self, settings: ReplaySettings, spec: Spec, folder: Path | None = None) -> None:
+        self.settings, self.spec = settings, spec
+        self.capacity = size = settings.capacity
         self.count = 0  # the next id
         self.oldest = 0  # the first id that is still stored
-        self.first_collected = config.data.logged_transitions  # those before it are a dataset's
-        self.rng = stream_for(config.env.base_seed, "replay")
-        self.frames = FrameStore(spec, size, folder if config.data.storage == "disk" else None)
+        self.first_collected = settings.data.logged_transitions  # those before it are a dataset's
+        self.rng = stream_for(settings.seed, "replay")
+        self.frames = FrameStore(spec, size, folder if settings.data.storage == "disk" else None)
         self.links = np.zeros(size, windows.LINK)
         self.newest = np.zeros(0, np.int64)  # [streams] id
-        choices = spec.action_size if spec.discrete else config.mcts.num_sampled_actions
+        choices = spec.action_size if spec.discrete else settings.candidates
         dimensions = 0 if spec.discrete else spec.action_size
         self.action = (
             np.zeros(size, np.int64) if spec.discrete else np.zeros((size, dimensions), np.float32)
@@ -100,17 +100,17 @@ class Replay:
         ):
             column[slots] = new[piece]
         self.target_update[slots], self.version[slots] = update, shipment.version[piece]
-        usable = slots[windows.has_stack(self.links, ids, self.config.env.n_stack, self.oldest)]
+        usable = slots[windows.has_stack(self.links, ids, self.settings.n_stack, self.oldest)]
         self.prioritise(usable, highest)
         self._enqueue(usable)
-        if top := self.config.data.top_transitions:
+        if top := self.settings.data.top_transitions:
             self._retire(np.arange(max(self.oldest, ids[0] - top), self.count - top))
 
     def _evict(self, oldest: int) -> None:
         if oldest <= self.oldest:
             return
         ids = np.arange(self.oldest, oldest)
-        self._retire(np.append(ids, windows.followers(self.links, ids, self.config.env.n_stack)))
+        self._retire(np.append(ids, windows.followers(self.links, ids, self.settings.n_stack)))
         self.frames.release(self._first_rows(ids))
         self.oldest = oldest
 
@@ -171,36 +171,36 @@ class Replay:
                 )
 
     def prioritise(self, slots: Array, priorities: Any) -> None:
-        settings = self.config.priority
-        alpha = settings.priority_prob_alpha if settings.use_priority else 0
+        priority = self.settings.priority
+        alpha = priority.priority_prob_alpha if priority.use_priority else 0
         self.priority.set(slots, priorities)
         self.mass.set(slots, self.priority.leaves[slots] ** alpha)
 
     def update_priorities(self, ids: Array, errors: Array) -> None:
         kept = self._in_use(ids) & np.isfinite(errors)
-        priorities = errors[kept].astype(np.float64) + self.config.priority.min_prior
+        priorities = errors[kept].astype(np.float64) + self.settings.priority.min_prior
         self.prioritise(ids[kept] % self.capacity, priorities)
 
     def sample(self, size: int, update: int = 0, reader: Reader | None = None) -> Batch:
         """Windows for use at about this update."""
-        config, train = self.config, self.config.train
-        steps, n_stack = config.rl.unroll_steps, config.env.n_stack
+        settings, train = self.settings, self.settings.train
+        steps, n_stack = settings.rl.unroll_steps, settings.n_stack
         starts = self.mass.locate(self.rng.random(size))
         ids = self._ids(starts)
         age = self.count - 1 - ids
-        td_steps = np.full(size, config.rl.td_steps)
+        td_steps = np.full(size, settings.rl.td_steps)
         if train.value_target == "sarsa":
-            td_steps = np.maximum(1, td_steps - age // config.rl.auto_td_steps)
+            td_steps = np.maximum(1, td_steps - age // settings.rl.auto_td_steps)
         use_search = np.full(size, train.value_target == "search")
         if train.value_target == "mixed" and update >= train.start_use_mix_training_steps:
             use_search = age >= train.mixed_value_threshold
 
         rows = np.empty(
-            (size, n_stack + steps + min(config.rl.td_steps, n_stack + steps)), np.int64
+            (size, n_stack + steps + min(settings.rl.td_steps, n_stack + steps)), np.int64
         )
         windows.stack_rows(self.links, starts, n_stack, rows)
         slots, real, absorbed, td_return, td_discount, bootstrap_at = windows.unroll(
-            self.links, starts, td_steps, steps, n_stack, config.gamma, rows
+            self.links, starts, td_steps, steps, n_stack, settings.gamma, rows
         )
         action, invented = self.action.take(slots[:, :steps], 0), ~real[:, :steps]
         shape = (np.count_nonzero(invented), *action.shape[2:])
@@ -209,8 +209,8 @@ class Replay:
             if self.spec.discrete
             else self.rng.uniform(-1, 1, shape)
         )
-        beta = config.priority.priority_prob_beta
-        beta += (1 - beta) * min(1, update / max(1, config.total_updates))
+        beta = settings.priority.priority_prob_beta
+        beta += (1 - beta) * min(1, update / max(1, settings.total_updates))
         share = self.mass.leaves[starts] * ((self.count - self.oldest) / self.mass.top)
         return Batch(
             ids=ids,
@@ -240,8 +240,8 @@ class Replay:
         return self._roots(self.rng.permutation(slots)[:most], None)
 
     def _roots(self, slots: Array, reader: Reader | None) -> Roots:
-        rows = np.empty((len(slots), self.config.env.n_stack), np.int64)
-        windows.stack_rows(self.links, slots, self.config.env.n_stack, rows)
+        rows = np.empty((len(slots), self.settings.n_stack), np.int64)
+        windows.stack_rows(self.links, slots, self.settings.n_stack, rows)
         stacks = self.frames.send(rows, reader)
         return Roots(self._ids(slots), stacks, self.legal[slots], self.action[slots])
 

@@ -13,7 +13,7 @@ from frugalzero.spec import Array, Observation
 class Targets(NamedTuple):
     """What a search leaves with a transition. `choices` counts actions, or sampled candidates."""
 
-    policy: Any  # [n, choices]
+    policy: Any  # [n, choices] the weight of each, summing to 1
     candidates: Any  # [n, choices, action size]; the last axis is empty for discrete actions
     chosen: Any  # [n] index of a choice
     value: Any  # [n] in the environment's units
@@ -68,17 +68,17 @@ class Batch(NamedTuple):
     """
 
     ids: Any  # [batch] of the start positions
-    weight: Any  # [batch] importance weights, not yet normalised
+    weight: Any  # [batch] importance weights; the learner scales them to at most 1
     frames: Any  # each part as [batch, frames, ...], or on the way `Pooled`
-    action: Any  # [batch, unroll], or [batch, unroll, action size]
-    reward: Any  # [batch, unroll]
+    action: Any  # [batch, unroll], or [batch, unroll, action size]; random past the end
+    reward: Any  # [batch, unroll]; 0 past an episode's end
     real: Any  # [batch, positions] a stored transition leaves from here
     absorbed: Any  # [batch, positions] the episode has terminated
     td_return: Any  # [batch, positions] the discounted rewards of the TD target
     td_discount: Any  # [batch, positions] the factor of its bootstrap value
-    bootstrap_at: Any  # [batch, positions]
+    bootstrap_at: Any  # [batch, positions] an index into `frames`
     use_search: Any  # [batch] the value target is the search value
-    targets: Targets  # [batch, positions, ...]
+    targets: Targets  # [batch, positions, ...] from each state's latest search
     target_age: Any  # [batch] updates since the start position's targets were made
 
 

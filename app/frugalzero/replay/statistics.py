@@ -21,11 +21,11 @@ class Statistics:
     largest_reward: float = 0.0  # in size
     # Each environment's discounted sum of its rewards so far, newest first, since a termination.
     returns: Sequence[float] = ()
-    largest_return: float = math.inf  # in size, of those; older checkpoints do not know it
+    largest_return: float = 0.0  # in size, of those
 
     @classmethod
     def empty(cls, numbers: int) -> "Statistics":
-        return cls(0, np.zeros(numbers), np.zeros(numbers), largest_return=0.0)
+        return cls(0, np.zeros(numbers), np.zeros(numbers))
 
     @property
     def typical_reward(self) -> float:
@@ -61,7 +61,7 @@ class Statistics:
 
 
 def _numbers(observations: Observation, wanted: int) -> Array:
-    """[n, wanted]. Only a patch encoder wants the images, and a run of format 1 not the grids."""
+    """[n, wanted]. The vector comes first, then the grids and then the images, as far as wanted."""
     count = len(next(iter(observations.values())))
     numbers = np.zeros((count, 0))
     for part in sorted(observations.values(), key=lambda part: part.dtype.kind != "f"):

@@ -7,6 +7,7 @@ import numpy as np
 from frugalzero.replay.buffer import Replay
 from frugalzero.replay.records import Shipment, Targets
 from frugalzero.settings.schema import Config
+from frugalzero.settings.sections import for_replay
 from frugalzero.spec import Observation, Spec
 
 
@@ -47,7 +48,7 @@ def with_small_replay(config: Config, transitions: int) -> Config:
 
 
 def filled_replay(config: Config, spec: Spec, transitions: int = 1000) -> Replay:
-    replay, rng = Replay(config, spec), np.random.default_rng(0)
+    replay, rng = Replay(for_replay(config), spec), np.random.default_rng(0)
     while replay.count < transitions:
         replay.add(episode(config, spec, min(500, transitions - replay.count), rng))
     return replay

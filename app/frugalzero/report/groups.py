@@ -4,14 +4,15 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from statistics import fmean
-from typing import Any, TypeVar
+from typing import Any, TypeVar, get_args
 
 from frugalzero.loggers.grouping import experiment
 from frugalzero.report.reference import Published, published_beside
 from frugalzero.report.runs import Run
 from frugalzero.report.statistics import Estimate, averages
-from frugalzero.settings.algorithms import ALGORITHMS
+from frugalzero.settings import recipes
 from frugalzero.settings.resolve import HARDWARE_KEYS
+from frugalzero.settings.schema import KEYS
 
 Label = TypeVar("Label")
 
@@ -88,7 +89,10 @@ def _groups(runs: list[Run], keys: set[str]) -> list[Group]:
 
     if "algorithm" in keys:  # it stands for those of its own keys that vary with it alone
         each = split(runs, lambda run: run.settings.get("algorithm")).values()
-        implied = {key for own in ALGORITHMS.values() for key in own}
+        names = get_args(KEYS["algorithm"].type)
+        implied = {key for name in names for key in recipes.option("algorithm", name)} - {
+            "algorithm"
+        }
         keys = keys - implied.difference(*map(_differing, each))
 
     def label(run: Run) -> str:

@@ -11,9 +11,9 @@ from typing import Any
 import numpy as np
 import yaml
 
-from frugalzero.settings import released
 from frugalzero.settings.schema import KWARGS
 from frugalzero.spec import Array
+from frugalzero.store import migrations
 
 Row = dict[str, Any]
 _LARGEST, _LONGEST_SECONDS = 1e100, 1e10  # beyond these, a number is damage and cannot be shown
@@ -88,7 +88,7 @@ def _read(path: Path, name: str) -> Run:
     scores = ("eval/score", "final/score")
     return Run(
         name=name,
-        settings=released.in_full(settings),
+        settings=migrations.settings(settings),
         status=str(summary.get("status", "unfinished")),
         frames=reached("frames", "frames"),
         wall_seconds=reached("wall_seconds", "wall_seconds"),

@@ -127,7 +127,9 @@ class DataWorker:
         self, planned: Array, legal: Array | None, version: int, rng: np.random.Generator
     ) -> Array:
         """Random actions early on keep an agent from settling on its first loop or gait."""
-        if not (chance := random_share(self.config, version)):
+        if not (
+            chance := random_share(self.config.rl.curiosity, version, self.config.total_updates)
+        ):
             return planned
         drawn = rng.uniform(-LIMIT, LIMIT, (len(planned), self.spec.action_size)).astype(np.float32)
         random = masked(drawn, legal).argmax(1) if self.spec.discrete else drawn

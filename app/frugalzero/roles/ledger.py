@@ -3,7 +3,7 @@
 from collections import Counter
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,9 +13,9 @@ from frugalzero.roles.messages import Arrays, Collected, Game
 from frugalzero.roles.pacing import Counters
 from frugalzero.settings.schema import Config
 from frugalzero.spec import Spec
-from frugalzero.store import checkpoints
+from frugalzero.store import checkpoints, migrations
 
-_STORAGE, _TRAINER = "storage.safetensors", "trainer.safetensors"
+_STORAGE = "storage.safetensors"
 
 
 class Snapshot(NamedTuple):
@@ -57,7 +57,8 @@ class Ledger:
     @classmethod
     def new(cls, config: Config, spec: Spec) -> "Ledger":
         pixels = thumbnail_size(spec) if config.model.patches else 0
-        return cls(Statistics.empty(spec.vector_size + spec.grid_size + pixels))
+        cells = spec.grid_size if config.model.standardise_grids else 0
+        return cls(Statistics.empty(spec.vector_size + cells + pixels))
 
     def record(self, worker: int, result: Collected, discount: float) -> None:
         self.statistics = self.statistics.including(result.shipment, discount)
@@ -89,7 +90,7 @@ def save(checkpoint: Path, ledger: Ledger, trainer: Arrays) -> dict[str, str]:
     }
     return {
         _STORAGE: checkpoints.write_arrays(checkpoint / _STORAGE, arrays, facts),
-        _TRAINER: checkpoints.write_arrays(checkpoint / _TRAINER, trainer),
+        checkpoints.TRAINER: checkpoints.write_arrays(checkpoint / checkpoints.TRAINER, trainer),
     }
 
 
@@ -101,7 +102,8 @@ def standing(checkpoint: Path) -> tuple[Counters, LogState]:
 def restore(checkpoint: Path, config: Config) -> tuple[Ledger, Arrays]:
     """The ledger, fitted to settings that may have changed, and the trainer's state."""
     arrays, facts = checkpoints.read_arrays(checkpoint / _STORAGE)
-    statistics: dict[str, Any] = facts["statistics"] | checkpoints.unnest("statistics", arrays)
+    statistics = migrations.statistics(facts["statistics"])
+    statistics |= checkpoints.unnest("statistics", arrays)
     ledger = Ledger(Statistics(**statistics), *standing(checkpoint))
     ledger.collected.update(dict(facts["collected"]))
     for label, counters in facts["snapshots"].items():
@@ -122,4 +124,4 @@ def restore(checkpoint: Path, config: Config) -> tuple[Ledger, Arrays]:
     fits = done.transitions + sum(done.round) <= config.data.total_transitions
     if not (config.data.sync and fits and len(done.round) == config.actors.data_worker):
         done.round = []
-    return ledger, checkpoints.read_arrays(checkpoint / _TRAINER)[0]
+    return ledger, checkpoints.read_arrays(checkpoint / checkpoints.TRAINER)[0]

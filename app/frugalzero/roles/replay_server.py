@@ -16,8 +16,9 @@ from frugalzero.replay.salvage import Renumbering
 from frugalzero.roles.messages import Arrays
 from frugalzero.roles.replay_link import Holding
 from frugalzero.roles.setup import Setup
+from frugalzero.settings.sections import for_replay
 from frugalzero.spec import Array
-from frugalzero.store import checkpoints
+from frugalzero.store import checkpoints, migrations
 from frugalzero.store.folder import Anchor
 
 _BYTES_IN_A_FILE = 64_000_000
@@ -40,7 +41,7 @@ class ReplayServer(Replay):
     """Frames never change, so each goes into one file, which later checkpoints only name."""
 
     def __init__(self, setup: Setup, tick: Callable[[], None] = lambda: None) -> None:
-        super().__init__(setup.config, setup.spec, setup.folder)
+        super().__init__(for_replay(setup.config), setup.spec, setup.folder)
         self.tick, self._folder = tick, Anchor(setup.folder)
         self._files: dict[str, _File] = {}
         self.lost = False  # a file of the checkpoint's frames was damaged
@@ -111,14 +112,13 @@ class ReplayServer(Replay):
         self.rng.bit_generator.state, self.newest = facts["random"], renumbered(table.pop("newest"))
         self.oldest, self.lost = renumbered.oldest, not kept.all()
         self._files = {} if self.lost else whole  # their ids no longer hold
-        self.first_collected = renumbered.boundary(
-            facts.get("first_collected", self.first_collected)
-        )
+        first = migrations.replay_facts(facts, self.first_collected)["first_collected"]
+        self.first_collected = renumbered.boundary(first)
         table, ids = renumbered.table(table), np.arange(self.oldest, self.count)
         slots = ids % self.capacity
         for name, column in self._columns().items():
             column[slots] = table[name]
-        stacked = windows.has_stack(self.links, ids, self.config.env.n_stack, self.oldest)
+        stacked = windows.has_stack(self.links, ids, self.settings.n_stack, self.oldest)
         in_use = (table["priority"] > 0) & stacked
         self.prioritise(slots[in_use], table["priority"][in_use])
         self.queue.set(slots, table["ticket"] * in_use)

@@ -1,7 +1,9 @@
 """The hub of a run: gives out the work that pacing allows, and takes in all results."""
 
+import operator
 import time
 from collections import deque
+from contextlib import suppress
 from dataclasses import replace
 from enum import Enum, auto
 from statistics import fmean
@@ -9,7 +11,7 @@ from statistics import fmean
 import numpy as np
 
 from frugalzero.datasets import spool
-from frugalzero.errors import RunFailed
+from frugalzero.errors import Refused, RunFailed
 from frugalzero.roles import ledger
 from frugalzero.roles import messages as m
 from frugalzero.roles.ledger import Ledger, Snapshot
@@ -19,7 +21,6 @@ from frugalzero.roles.pacing import Pacing
 from frugalzero.roles.replay_link import ReplayLink
 from frugalzero.roles.setup import Setup
 from frugalzero.store import agent_file, checkpoints
-from frugalzero.store.best import stored_best
 from frugalzero.store.folder import AGENT, BEST, Anchor, record, write_whole
 
 MOST_SKIPPED_IN_A_ROW = 20
@@ -150,11 +151,20 @@ class Storage:
         self.monitor.begin()
 
     def _take_up_the_best(self) -> None:
+        """Its file may be ahead of the checkpoint, and must never fall."""
         weights = self.ledger.weights
-        if found := stored_best(self._folder.path, weights["acting"].arrays):
+        with suppress(Refused):
+            stored, acting = agent_file.read(self._folder.path / BEST), weights["acting"]
             known = weights["best"].score if "best" in weights else None
-            if known is None or found[1] > known:
-                weights["best"] = weights["acting"]._replace(arrays=found[0], score=found[1])
+            shapes = (
+                {k: x.shape for k, x in each.items()} for each in (stored.weights, acting.arrays)
+            )
+            if (
+                operator.eq(*shapes)
+                and stored.score is not None
+                and (known is None or stored.score > known)
+            ):
+                weights["best"] = acting._replace(arrays=stored.weights, score=stored.score)
 
     def _start_collecting_anew(self) -> None:
         pacing = self.pacing
@@ -236,8 +246,8 @@ class Storage:
         self._agent = winner.arrays if winner else result.weights
         self._accept_settings()  # a run with no update left to make
         self.monitor.settle()
-        folder, version = self._folder.path, agent_file.format_of(self._agent, self.config)
-        with checkpoints.writing(folder, self.config, self.setup.spaces, version) as checkpoint:
+        folder = self._folder.path
+        with checkpoints.writing(folder, self.config, self.setup.spaces) as checkpoint:
             checkpoint.files |= ledger.save(checkpoint.path, self.ledger, result.state)
             checkpoint.files |= self.replay.save(checkpoint.path.relative_to(folder))
         for piece in self.setup.log:  # until now, a restart needed them

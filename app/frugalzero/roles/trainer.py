@@ -12,6 +12,7 @@ from frugalzero.replay.pool import FramePool
 from frugalzero.roles.messages import Begin, Save, Saved, Train, Trained
 from frugalzero.roles.replay_link import ReplayLink
 from frugalzero.roles.setup import Setup
+from frugalzero.settings.sections import for_learner
 
 
 class Trainer:
@@ -27,7 +28,9 @@ class Trainer:
         config = setup.config
         self.leads, self.replay, self.pool, self.tick = rank == 0, replay, pool, tick
         self.batch_size = config.train.batch_size // config.ddp.ranks
-        self.learner = Learner(config, setup.spec, device, rank if config.ddp.ranks > 1 else None)
+        self.learner = Learner(
+            for_learner(config), setup.spec, device, rank if config.ddp.ranks > 1 else None
+        )
 
     def step(self, grant: Begin | Train | Save) -> Trained | Saved:
         learner = self.learner

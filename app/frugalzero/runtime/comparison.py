@@ -21,7 +21,7 @@ from frugalzero.roles.setup import pooled_spec
 from frugalzero.runtime.compute import computing
 from frugalzero.search.planner import training_planner
 from frugalzero.settings.schema import Config
-from frugalzero.settings.speed import plain
+from frugalzero.settings.sections import for_learner
 from frugalzero.spec import Array, Spec
 
 # Each is a share of the plainer result's size. For bfloat16, a few times what it makes it.
@@ -47,7 +47,7 @@ def compare(config: Config, spec: Spec) -> int:
     size = config.train.batch_size // config.ddp.ranks
     few = min(size, _WINDOWS_ON_A_CPU)
     if config.device != "cpu":  # or a fault in the GPU's eager kernels would pass for the truth
-        eager = _for_a_trial(plain(config), few)
+        eager = _for_a_trial(config.plain, few)
         _require_alike(
             _results(eager, spec), _results(replace(eager, device="cpu"), spec), "float32", "a CPU"
         )
@@ -70,7 +70,7 @@ def _for_a_trial(config: Config, batch_size: int) -> Config:
 
 
 def _beside_plain(config: Config, spec: Spec, rank: int | None) -> int:
-    expected = _results(plain(config), spec, rank)
+    expected = _results(config.plain, spec, rank)
     found = _results(config, spec, rank, pooled=True)
     _require_alike(found, expected, config.train.precision, "the plain path")
     return 0 if config.device == "cpu" else torch.cuda.mem_get_info()[0]
@@ -131,7 +131,7 @@ def differences(found: dict[str, Array], expected: dict[str, Array]) -> dict[str
 def _results(
     config: Config, spec: Spec, rank: int | None = None, pooled: bool = False
 ) -> dict[str, Array]:
-    learner = Learner(config, spec, config.device, rank)
+    learner = Learner(for_learner(config), spec, config.device, rank)
     rows = 2 * _TRANSITIONS * (pooled and spec.has("image"))
     pool = FramePool("trial", pooled_spec(config, spec), rows, config.device)
     replay = filled_replay(config, spec, _TRANSITIONS)

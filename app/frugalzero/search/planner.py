@@ -19,6 +19,7 @@ from frugalzero.search.model import SearchModel
 from frugalzero.search.puct import with_root_noise
 from frugalzero.search.tree import Expansion, Outcome, Wave, gumbel_noise, search
 from frugalzero.settings.schema import Config, MctsSettings, PartSettings
+from frugalzero.settings.sections import for_network
 from frugalzero.spec import Array, Observation, Spec
 
 CONTINUOUS_BRANCHING = 2
@@ -216,7 +217,7 @@ def make_planner(
 
     As it comes, in eager float32, it acts as every copy of a stored agent does.
     """
-    network = Network(config, spec).to(device)
+    network = Network(for_network(config), spec).to(device)
     tempered = config.train.policy_target == "tempered"
     options = Options(compiled, half, config.offline, config.parts.get("planner"), tempered)
     return Planner(network, config.mcts, options)

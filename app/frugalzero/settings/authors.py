@@ -1,13 +1,10 @@
-"""What differs in experiment files written for the authors' EfficientZero V2."""
+"""The one converter for experiment files that were written for the authors' EfficientZero V2."""
 
-from collections.abc import Collection
 from typing import Any
 
-from yaml import Node, ScalarNode
-
-from frugalzero.settings.document import Misread
+from frugalzero.errors import Refused
 from frugalzero.settings.schema import AUTO
-from frugalzero.settings.values import shown, untyped_value
+from frugalzero.settings.values import Bare, argument, shown
 
 KEY_ALIASES = {"model.prjection_head_layers": "model.projection_head_layers"}
 AGENT_ALIASES = {"state_agent": "dmc_state_agent"}
@@ -66,45 +63,47 @@ IGNORED: dict[str, Any] = {
 _FEWEST_IN_THEIR_FILES = 8  # of these keys; each released file has 33
 
 
-def is_their_file(ignored: Collection[str]) -> bool:
-    return len(set(ignored)) >= _FEWEST_IN_THEIR_FILES
+def converted(given: dict[str, Any], is_file: bool = True) -> tuple[dict[str, Any], list[str]]:
+    """The values, by dotted key and as typed, in our keys; and those that do nothing here."""
+    values: dict[str, Any] = {}
+    ignored = []
+    for name, value in given.items():
+        if name in IGNORED or name.startswith("hydra."):
+            ignored.append(name if name in IGNORED else "hydra")
+        elif name in SUPPORT_KINDS:
+            if shown(value).lower() not in _TRANSFORMED:
+                raise Refused(f"{name}={shown(value)} must be one of Atari, DMC, Gym.")
+            values[SUPPORT_KINDS[name]] = _TRANSFORMED[value.lower()]
+        else:
+            is_alias = name == "agent_name" and shown(value) in AGENT_ALIASES
+            values[KEY_ALIASES.get(name, name)] = AGENT_ALIASES[value] if is_alias else value
+    theirs = is_file and len({*ignored}) >= _FEWEST_IN_THEIR_FILES
+    for name in ignored:
+        _check_ignored(name, given.get(name), theirs)
+    return _as_they_read(values) if theirs else values, [*dict.fromkeys(ignored)]
 
 
-def idle_outside_their_files(ignored: Collection[str]) -> str | None:
-    """One whose value would seem to matter, so that a sweep over it were a false ablation."""
-    idle = (name for name in ignored if IGNORED[name] is ANY and name != "hydra")
-    return None if is_their_file(ignored) else next(idle, None)
-
-
-def does_nothing(name: str) -> str:
-    return f"{name} does nothing in FrugalZero, and only the authors' files may have it. Remove it."
-
-
-def check_ignored(name: str, node: Node) -> None:
+def _check_ignored(name: str, value: Any, theirs: bool) -> None:
     released = IGNORED[name]
     if released is ANY:
-        return
-    unquoted = ScalarNode("", node.value, node.start_mark) if isinstance(node, ScalarNode) else node
-    if untyped_value(name, unquoted) != released:
-        raise Misread(
-            node,
-            f"{name}={shown(node)} asks for a variant that FrugalZero lacks. "
-            f"Set it to {released}, or remove it.",
+        if not theirs and name != "hydra":  # a sweep over it would be a false ablation
+            raise Refused(
+                f"{name} does nothing in FrugalZero, and only the authors' files may have it. "
+                "Remove it."
+            )
+    elif (None if value in (None, "None") else argument(name, Bare(value))) != released:
+        raise Refused(
+            f"{name}={shown(value)} asks for a variant that FrugalZero lacks. "
+            f"Set it to {released}, or remove it."
         )
 
 
-def is_transformed(name: str, node: Node) -> bool:
-    if shown(node).lower() not in _TRANSFORMED:
-        raise Misread(node, f"{name}={shown(node)} must be one of Atari, DMC, Gym.")
-    return _TRANSFORMED[shown(node).lower()]
-
-
-def as_they_read(values: dict[str, Any]) -> dict[str, Any]:
+def _as_they_read(values: dict[str, Any]) -> dict[str, Any]:
     """Their code sizes Atari's search by the game, whatever the file says."""
     family_is_atari = values.get("agent_name") == "atari_agent"
     if values.get("env.env", "Atari" if family_is_atari else None) != "Atari":
         return values
     derived = {"mcts.num_top_actions": AUTO}
-    if family_is_atari and values.get("mcts.num_simulations") == 16:
+    if family_is_atari and values.get("mcts.num_simulations") == "16":
         derived["mcts.num_simulations"] = AUTO  # still 16, but 4 in a game of under 4 actions
     return values | derived

@@ -5,7 +5,6 @@ from collections.abc import Callable
 
 from frugalzero.errors import Refused
 from frugalzero.host.hardware import Gpus
-from frugalzero.settings.families import FAMILIES
 from frugalzero.settings.schema import MOST_BINS, Config
 from frugalzero.spec import Spec
 
@@ -65,7 +64,7 @@ def _check_budget(config: Config) -> None:
 
 
 def _check_model(config: Config, spec: Spec) -> None:
-    model, network = config.model, FAMILIES[config.agent_name].network
+    model, network = config.model, config.family
     kinds: list[str] = [part.kind for part in spec.parts]
     needed = {"compact": kinds, "state": ["vector"], "pixel": ["image"]}[network]
     _require(
@@ -77,16 +76,14 @@ def _check_model(config: Config, spec: Spec) -> None:
         config.train.batch_size > config.ddp.ranks or not (model.use_bn or network == "pixel"),
         "train.batch_size must give each rank 2 or more, for batch norm.",
     )
-    for name in ("decoder", "end_flag", "value_prefix"):
-        _require(
-            not (getattr(model, name) and config.network.factory),
-            f"A network of your own has no place for model.{name}. Use model.{name}=false.",
-        )
     _require(
-        not model.patches
-        or (network == "compact" and not (config.encoder.factory or config.network.factory)),
+        not model.patches or (network == "compact" and not config.encoder.factory),
         "model.patches=true is the own encoder of agent_name=compact_agent, which this run "
         "replaces. Use model.patches=auto.",
+    )
+    _require(
+        model.standardise_grids or not model.patches,
+        "model.patches=true needs model.standardise_grids=true.",
     )
     _require(
         network == "compact" or not model.end_flag,

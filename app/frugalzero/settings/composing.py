@@ -1,84 +1,92 @@
-"""Hydra works out which files make up an experiment, in what order, and in which groups.
+"""Hydra composes files and their config groups. A source of ours reads each file for it."""
 
-It sees only their `defaults` lists. The values stay with us, who know their lines and their types.
-"""
-
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
-from hydra import version
-from hydra._internal.config_repository import ConfigRepository
-from hydra._internal.core_plugins.file_config_source import FileConfigSource
-from hydra._internal.defaults_list import DefaultsList, create_defaults_list
-from hydra.core.override_parser.overrides_parser import OverridesParser
+import hydra
+from hydra.core.config_store import ConfigStore
+from hydra.core.global_hydra import GlobalHydra
+from hydra.core.object_type import ObjectType
+from hydra.core.plugins import Plugins
 from hydra.errors import HydraException
-from hydra.plugins.config_source import ConfigResult
+from hydra.plugins.config_source import ConfigResult, ConfigSource
 from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
-from yaml import MappingNode
 
 from frugalzero.errors import Refused
-from frugalzero.settings import document
-from frugalzero.settings.document import Document, Misread
-from frugalzero.settings.values import untyped_value
+from frugalzero.settings.hiding import escaped
+from frugalzero.settings.text import nested
 
-_EXPERIMENT = "exp_config"  # Hydra's name for the first file, wherever that is
+Reader = Callable[[Path], tuple[dict[str, Any], str]]  # as `text.read`
+_FIRST = "exp_config"  # Hydra's name for the first file, wherever that is
 
 
-class _Folder(FileConfigSource):
-    def __init__(self, folder: Path, documents: dict[str, Document]) -> None:
-        super().__init__("frugalzero", str(folder))
-        self._documents = documents
+class _Source(ConfigSource):
+    """A folder, or the first file."""
+
+    read: ClassVar[Reader]
+
+    @staticmethod
+    def scheme() -> str:
+        return "frugalzero"
+
+    def available(self) -> bool:
+        return True
+
+    def _file(self, name: str) -> Path:
+        stem = name.removesuffix(".yaml")
+        return Path(self.path) if stem == _FIRST else Path(self.path, f"{stem}.yaml")
 
     def is_config(self, config_path: str) -> bool:
-        return config_path == _EXPERIMENT or super().is_config(config_path)
+        return self._file(config_path).is_file()
+
+    def is_group(self, config_path: str) -> bool:
+        return Path(self.path, config_path).is_dir()
+
+    def list(self, config_path: str, results_filter: ObjectType | None) -> list[str]:
+        return sorted(file.stem for file in Path(self.path, config_path).glob("*.yaml"))
 
     def load_config(self, config_path: str) -> ConfigResult:
-        if config_path not in self._documents:
-            file = Path(self.path, self._normalize_file_name(config_path))
-            self._documents[config_path] = document.read(file)
-        path, root, opening = self._documents[config_path]
-        content: dict[str, Any] = {}
-        try:
-            if (node := document.defaults(root)) is not None:
-                content["defaults"] = untyped_value("defaults", node) or []
-        except Misread as error:
-            raise Refused(f"{path}, line {error.line}: {error}") from None
-        marks = [line for line in opening.splitlines() if "@package" in line]
-        header = self._get_header_dict("\n".join(marks))
-        return ConfigResult("frugalzero", self.full_path(), OmegaConf.create(content), header)
-
-
-class _Repository(ConfigRepository):
-    def __init__(self, folders: Sequence[Path], documents: dict[str, Document]) -> None:
-        self.sources = [_Folder(folder, documents) for folder in folders]
+        values, opening = _Source.read(self._file(config_path))
+        marks = "\n".join(line for line in opening.splitlines() if "@package" in line)
+        content = OmegaConf.create(nested(values))
+        return ConfigResult(self.provider, self.full_path(), content, self._get_header_dict(marks))
 
 
 def compose(
-    first: Document | None, folders: Sequence[Path], choices: Mapping[str, str]
-) -> list[tuple[Document, str]]:
-    """Each file with its package, the weakest first. `choices` gives config groups an option."""
-    first = first or Document(Path(_EXPERIMENT), MappingNode("", []), "")
-    documents = {_EXPERIMENT: first}
-    repository, parser = _Repository(folders, documents), OverridesParser.create()
-
-    def listed(overrides: list[str], skip_missing: bool) -> DefaultsList:
-        parsed = parser.parse_overrides(overrides)
-        return create_defaults_list(repository, _EXPERIMENT, parsed, False, skip_missing)
-
-    if version.getbase() is None:
-        version.setbase("1.3")
+    first: Path | None, folders: Sequence[Path], choices: Mapping[str, str], read: Reader
+) -> dict[str, Any]:
+    """The tree of all files, with nothing filled in. `choices` gives config groups an option."""
+    places = [escaped(f"frugalzero://{place.absolute()}") for place in (first, *folders) if place]
+    root = {"defaults": [*[_FIRST] * bool(first), "_self_"], "hydra": {"searchpath": places}}
+    ConfigStore.instance().store("frugalzero_files", root)
+    Plugins.instance().register(_Source)
+    _Source.read = read
+    # This may be a job of a sweep, or a call from the user's own Hydra application.
+    running, GlobalHydra.instance().hydra = GlobalHydra.instance().hydra, None
     try:
-        # As with keys, a group that the files do not name needs no `+`.
-        named = listed([], skip_missing=True).overrides.known_choices
-        overrides = [f"{'+' * (group not in named)}{group}={choices[group]}" for group in choices]
-        found = listed(overrides, skip_missing=False).defaults
+        with hydra.initialize(version_base="1.3", job_name="frugalzero"):
+            return dict(_composed(choices, added=()))
     except (HydraException, OmegaConfBaseException, ValueError) as error:
         cause = " ".join(str(error).partition("Config search path")[0].split())
-        raise Refused(f"{first.path}: {cause} (sought in {', '.join(map(str, folders))})") from None
-    except RecursionError:
         raise Refused(
-            f"{first.path}: its `defaults` lead back to a file that names them."
+            f"{first or _FIRST}: {cause} (sought in {', '.join(map(str, folders))})"
         ) from None
-    return [(documents[str(each.config_path)], each.package or "") for each in found]
+    except RecursionError:
+        raise Refused(f"{first}: its `defaults` lead back to a file that names them.") from None
+    finally:
+        GlobalHydra.instance().hydra = running
+
+
+def _composed(choices: Mapping[str, str], added: tuple[str, ...]) -> Any:
+    """As with keys, a group that the files do not name needs no `+`."""
+    overrides = [f"{'+' * (group in added)}{group}={option}" for group, option in choices.items()]
+    try:
+        return OmegaConf.to_container(hydra.compose("frugalzero_files", overrides))
+    except HydraException as error:
+        unnamed = re.search(r"Could not override '(.+?)'", str(error))
+        if not unnamed or unnamed[1] in added or unnamed[1] not in choices:
+            raise
+        return _composed(choices, (*added, unnamed[1]))

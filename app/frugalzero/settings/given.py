@@ -13,7 +13,9 @@ class Given:
     file: dict[str, Any] = field(default_factory=dict)
     command_line: dict[str, Any] = field(default_factory=dict)
     ignored: tuple[str, ...] = ()  # keys of the authors' code that do nothing here
-    written: dict[str, Any] = field(default_factory=dict)  # those with `${...}`, as they were
+    written: dict[str, Any] = field(
+        default_factory=dict
+    )  # those with `${...}`, as they were, by dotted name
     received: frozenset[str] = frozenset()  # keys whose values a run's config.yaml gave
 
     @property

@@ -4,9 +4,9 @@ import re
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from frugalzero.settings.dumping import nested
 from frugalzero.settings.hidden import Hidden, map_texts, texts
 from frugalzero.settings.schema import KWARGS
+from frugalzero.settings.text import nested
 
 _VARIABLE = re.compile(r"\$\{\s*oc\.env\s*:")
 _ARGUMENT = re.compile(r"\$\{\s*(\.|\w+\.kwargs)")
@@ -19,7 +19,8 @@ def hides(arguments: Iterable[str]) -> Callable[[str], bool]:
 
 
 def escaped(text: str) -> str:
-    return text.replace("${", "\\${")
+    """As OmegaConf must get it, to give it back unchanged."""
+    return re.sub(r"(\\*)\$\{", r"\1\1\\${", text)
 
 
 def with_hidden(values: dict[str, Any]) -> dict[str, Any]:

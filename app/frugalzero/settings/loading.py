@@ -2,34 +2,23 @@
 
 import os
 import re
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from yaml import MappingNode, Node, ScalarNode, SequenceNode
-
 from frugalzero.errors import Refused
-from frugalzero.settings import algorithms, authors, document, released
-from frugalzero.settings.document import Misread
+from frugalzero.settings import authors, recipes, text
+from frugalzero.settings.files import Experiment, find, presets
 from frugalzero.settings.given import Given, overlay
-from frugalzero.settings.interpolating import interpolated
-from frugalzero.settings.layer import Layer, file_layer, leaves
-from frugalzero.settings.schema import AUTO, KEYS, KWARGS
-from frugalzero.settings.values import (
-    base_type,
-    is_null,
-    nearest,
-    shown,
-)
+from frugalzero.settings.hidden import map_texts
+from frugalzero.settings.interpolating import filled_in, interpolates, well_formed
+from frugalzero.settings.recipes import CONFIG_FOLDER
+from frugalzero.settings.schema import AUTO, GROUPS, KEYS, KWARGS
+from frugalzero.settings.values import NULLS, Bare, base_type, nearest, shown, typed
+from frugalzero.store.migrations import REMOVED
 
-CONFIG_FOLDER = Path(__file__).parents[1] / "config"
 CONFIG_DIR = "--config-dir"  # travels among the overrides, as `--config-dir=FOLDER`
 QUOTED = r"""'[^']*'|"[^"]*\""""
-
-
-def presets() -> dict[str, Path]:
-    return {path.stem: path for path in sorted((CONFIG_FOLDER / "exp").glob("*.yaml"))}
 
 
 def read_settings(exp_config: str | os.PathLike[str] | None, overrides: Sequence[str]) -> Given:
@@ -37,129 +26,118 @@ def read_settings(exp_config: str | os.PathLike[str] | None, overrides: Sequence
     if isinstance(overrides, str):
         raise Refused(f"overrides must be a list of key=value texts, such as [{overrides!r}].")
     pairs = [split_override(override) for override in overrides]
-    folders = [_config_dir(text) for name, text in pairs if name == CONFIG_DIR]
-    for name, text in pairs:
-        if name == "exp_config":
-            node = _command_line_node(name, text)
-            exp_config = None if is_null(node) else node.value
-    path = _find(os.fspath(exp_config), folders) if exp_config else None
+    folders = [_config_dir(value) for name, value in pairs if name == CONFIG_DIR]
+    for name, value in pairs:
+        exp_config = parse_value(name, value) if name == "exp_config" else exp_config
+    path = find(os.fspath(exp_config), folders) if exp_config else None
     folders = [*([path.parent] if path else []), *folders, CONFIG_FOLDER / "exp", CONFIG_FOLDER]
 
-    command_line, choices = Layer(), {}
-    for name, text in pairs:
-        if name in ("exp_config", CONFIG_DIR):
-            continue
-        if _is_config_group(name, text, folders):
-            choices[name] = text
-            continue
-        try:
-            node = _command_line_node(name, text)
-            for leaf, _, value in leaves(name, node, node):
-                if leaf in authors.IGNORED and authors.idle_outside_their_files([leaf]):
-                    raise Refused(authors.does_nothing(leaf))
-                command_line.take(leaf, value)
-        except Misread as error:
-            raise Refused(str(error)) from None
+    own: dict[str, Any] = {}
+    choices = {name: value for name, value in pairs if _is_config_group(name, value, folders)}
+    for name, value in pairs:
+        if name not in ("exp_config", CONFIG_DIR, *choices):
+            own |= map_texts(well_formed, text.flat({name: parse_value(name, value)}))
+    own, ignored = authors.converted(own, is_file=False)
+    experiment = Experiment(path, folders, choices)
+    written = {k: x for k, x in (experiment.values | own).items() if interpolates(k, x)}
 
-    values: dict[str, Any] = {}
-    received = frozenset[str]()
-    layers = _file_layers(path, folders, choices)
-    for layer in layers:
-        theirs = authors.is_their_file(layer.ignored)
-        own = released.as_it_ran(authors.as_they_read(layer.values) if theirs else layer.values)
-        received = received | own.keys() if layer.recorded else received - (own.keys() - KWARGS)
-        values = overlay(algorithms.beneath(values, own), own)
-    values = algorithms.beneath(values, command_line.values)
-    ignored = dict.fromkeys(name for layer in (*layers, command_line) for name in layer.ignored)
-    given = interpolated(Given(values, command_line.values, tuple(ignored), received=received))
-    return replace(given, file=_free_candidate_counts(given.file, given.command_line))
+    def layers(found: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
+        return _checked(experiment.values, found, f"{path or 'exp_config'}: "), _checked(own, found)
+
+    file, command_line = layers({})
+    if written:
+        known = overlay(_beneath(file, command_line), command_line)
+        file, command_line = layers(filled_in(written, known))
+    file = _free_candidate_counts(_beneath(file, command_line), command_line)
+    received = frozenset(_setting(name) for name in experiment.received)
+    return Given(file, command_line, (*experiment.ignored, *ignored), written, received)
 
 
 def split_override(override: str) -> tuple[str, str]:
-    name, equals, text = override.partition("=")
+    name, equals, value = override.partition("=")
     name = name.strip().lstrip("+")
     if not (name and equals):
         is_file = name in presets() or name.endswith((".yaml", ".yml"))
         hint = f" Did you mean exp_config={name}?" if is_file else ""
         raise Refused(f"'{override}' must have the form key=value, with no space around =.{hint}")
-    return name, text
+    return name, value
 
 
-def unquoted(text: str) -> str:
-    return text[1:-1] if re.fullmatch(QUOTED, text) else text
-
-
-def parse_inline(name: str, text: str) -> Node:
-    """A list or a mapping from the command line, where Hydra's `{size:5}` needs no space."""
-    spaced = re.sub(rf"({QUOTED})|[{{,]\s*[\w.]+:", lambda match: match[1] or f"{match[0]} ", text)
-    try:
-        root = document.parse(os.fsencode(spaced))
-    except Misread as error:
-        raise Refused(f"{name}={shown(ScalarNode('', text))}: {error}") from None
-    return root or (SequenceNode("", []) if text.startswith("[") else MappingNode("", []))
-
-
-def _command_line_node(name: str, text: str) -> Node:
+def parse_value(name: str, value: str) -> Any:
+    """As on a command line, where `~` is the home folder and Hydra's `{size:5}` needs no space."""
     takes_text = name == "exp_config" or (name in KEYS and base_type(KEYS[name]) is str)
-    if text.startswith(("[", "{")) and not takes_text:
-        return parse_inline(name, text)
-    # On a command line `~` is the home folder, and not YAML's null.
-    is_quoted = text != unquoted(text) or text == "~"
-    return ScalarNode("", unquoted(text), style="'" if is_quoted else None)
+    if value.startswith(("[", "{")) and not takes_text:
+        spaced = re.sub(rf"({QUOTED})|[{{,]\s*[\w.]+:", lambda x: x[1] or f"{x[0]} ", value)
+        try:
+            return text.parse(os.fsencode(spaced))
+        except Refused as error:
+            raise Refused(f"{name}={shown(value)}: {error}") from None
+    if re.fullmatch(QUOTED, value):
+        return value[1:-1]
+    return value if value == "~" else None if value in NULLS else Bare(value)
 
 
-def _config_dir(text: str) -> Path:
-    folder = os.path.expanduser(text)  # noqa: PTH111
+def _checked(layer: Mapping[str, Any], found: Mapping[str, Any], place: str = "") -> dict[str, Any]:
+    """Each key with a value of its type. One with `${...}` is left out until it is `found`."""
+    values: dict[str, Any] = {}
+    try:
+        for name, given in layer.items():
+            setting, value = _setting(name), found.get(name) if interpolates(name, given) else given
+            if name in GROUPS and given is not None:
+                example = next((key for key in KEYS if key.startswith(f"{name}.")), f"{name}.size")
+                raise Refused(f"{name} is a group. Set its keys, such as {example}.")
+            if setting not in (*KEYS, *GROUPS):
+                raise Refused(f"{shown(name)} is not a setting.{_advice(name)}")
+            if name in GROUPS or (interpolates(name, given) and name not in found):
+                continue
+            if setting == name:
+                values[name] = typed(name, value)
+            else:
+                entries = {"_": values.get(setting, {}), f"_{name.removeprefix(setting)}": value}
+                values[setting] = text.nested(entries)["_"]
+    except Refused as error:
+        raise Refused(f"{place}{error}") from None
+    return values
+
+
+def _setting(name: str) -> str:
+    """The key of which this is an entry, or else itself."""
+    return next((key for key in KWARGS if name.startswith(f"{key}.")), name)
+
+
+def _advice(name: str) -> str:
+    if name in REMOVED:
+        return f" {REMOVED[name]}"
+    if name == "exp_config":
+        return " To build on another file, name it under `defaults`."
+    last = name.rpartition(".")[2]
+    if elsewhere := [key for key in KEYS if key.rpartition(".")[2] == last]:
+        return nearest(name, elsewhere) or f" Did you mean {elsewhere[0]}?"
+    names = [*KEYS, *sorted(GROUPS), "exp_config"]
+    return nearest(name, names) or " The keys are listed in docs/settings.md."
+
+
+def _config_dir(value: str) -> Path:
+    folder = os.path.expanduser(value)  # noqa: PTH111
     if not os.path.isdir(folder):  # noqa: PTH112
-        raise Refused(f"{CONFIG_DIR} {text} is not a folder.")
+        raise Refused(f"{CONFIG_DIR} {value} is not a folder.")
     return Path(folder)
 
 
-def _find(exp_config: str, folders: list[Path]) -> Path:
-    for file in (
-        folder / name for folder in folders for name in (f"{exp_config}.yaml", exp_config)
-    ):
-        if os.path.isfile(file):  # noqa: PTH113
-            return file
-    known = presets()
-    path = known.get(exp_config) or Path(os.path.expanduser(exp_config))  # noqa: PTH111
-    # os.path answers False where Path raises, as for a name that is too long.
-    if os.path.isdir(path):  # noqa: PTH112
-        raise Refused(f"exp_config={path} is a folder. Name a file, such as {path}/config.yaml.")
-    if not os.path.exists(path):  # noqa: PTH110
-        beside = path.parent.glob("*.y*ml") if os.path.isdir(path.parent) else ()  # noqa: PTH112
-        hint = nearest(str(path), [*known, *map(str, beside)])
-        raise Refused(
-            f"exp_config={exp_config} is neither a preset nor a file.{hint}\n"
-            f"The presets are {', '.join(known)}."
-        )
-    return path
-
-
-def _file_layers(
-    exp_config: Path | None, folders: list[Path], choices: dict[str, str]
-) -> list[Layer]:
-    first = document.read(exp_config) if exp_config else None
-    if first and not first.root.value:
-        raise Refused(f"{exp_config} holds no settings. For the defaults, leave exp_config out.")
-    files = [(first, "")] if first else []
-    if choices or (first and document.defaults(first.root)):
-        from frugalzero.settings.composing import compose  # Hydra takes a while to import
-
-        files = compose(first, folders, choices)
-    return [file_layer(f.path, f.root, package, _is_a_runs(f.path)) for f, package in files]
-
-
-def _is_a_runs(path: Path) -> bool:
-    """What a run has recorded is final."""
-    return path.name == "config.yaml" and (path.parent / "checkpoints").is_dir()
-
-
-def _is_config_group(name: str, text: str, folders: list[Path]) -> bool:
+def _is_config_group(name: str, value: str, folders: list[Path]) -> bool:
     is_a_path = re.fullmatch(r"\w[\w/-]*(@[\w.]+)?", name) and name != "exp"  # the presets' folder
-    if name in KEYS or not is_a_path or text.startswith("{"):
+    if name in KEYS or not is_a_path or value.startswith("{"):
         return False
     return any(os.path.isdir(folder / name.partition("@")[0]) for folder in folders)  # noqa: PTH112
+
+
+def _beneath(file: dict[str, Any], command_line: dict[str, Any]) -> dict[str, Any]:
+    """An algorithm on the command line brings its keys over the file's, in place of the last."""
+    before, now = file.get("algorithm"), command_line.get("algorithm")
+    if now in (None, before):
+        return file
+    others = recipes.option("algorithm", before) if before else {}
+    return {k: x for k, x in file.items() if k not in others} | recipes.option("algorithm", now)
 
 
 def _free_candidate_counts(file: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:

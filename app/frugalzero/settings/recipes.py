@@ -1,65 +1,71 @@
-"""How the defaults differ with the spaces, and offline. docs/algorithm.md gives the reasons."""
+"""The named sets of defaults in `config/`: which recipe a run takes, and where it gives way."""
 
+import functools
+from collections.abc import Collection, Mapping
+from pathlib import Path
 from typing import Any
 
+from frugalzero.settings import text
+from frugalzero.settings.schema import AUTO, NETWORK_MODULES, Config, ReanalyzeSettings, assemble
+from frugalzero.settings.values import typed
 from frugalzero.spec import Spec
 
-# Without what our own recipe on vectors adds to the search and the loss.
-PLAIN = {
-    "rl.curiosity": 0.0,
-    "train.value_loss_coeff": 0.5,
-    "train.policy_gradient_scale": 1.0,
-    "train.policy_target": "candidates",
-    "mcts.c_scale": 0.1,
-    "mcts.mirrored": False,
-    "mcts.mean_candidate": False,
-}
-_LIGHT = PLAIN | {"train.batch_size": 64, "mcts.max_reach": 1.0}
-_SPATIAL = _LIGHT | {
-    "optimizer.lr_decay_type": "none",
-    "priority.use_priority": True,
-    "train.consistency_coeff": 2.0,
-    "mcts.inner_spread": 1.0,
-    "model.min_std": 0.1,
-}
-_PATCHES = {"env.n_stack": 2, "model.value_prefix": False, "augmentation": ()}
-_OFFLINE = _LIGHT | {
-    "rl.discount": 0.995,
-    "rl.td_steps": 40,
-    "rl.imagined_weight": 0.0,
-    "train.policy_loss_coeff": 3.0,
-    "train.consistency_coeff": 0.5,
-    "reanalyze.max_age": 2000,
-    "model.min_std": 0.05,
-    "model.reward_scale": None,
-}
-# The search pulls harder on each of few dimensions, and would drive them to their bounds.
-_FEW_DIMENSIONS = {"train.entropy_coeff": 0.4, "model.min_std": 0.1}
-# By whether there are images or grids, and whether the actions are discrete.
-_TARGETS = {
-    (False, False): {"rl.td_steps": 3, "rl.imagined_weight": 0.3, "mcts.c_scale": 0.4},
-    (False, True): {"rl.td_steps": 5, "rl.imagined_weight": 0.3, "mcts.c_scale": 0.1},
-    (True, False): {"rl.td_steps": 3, "rl.imagined_weight": 0.5},
-    (True, True): {"rl.td_steps": 20, "rl.imagined_weight": 0.0},
-}
+CONFIG_FOLDER = Path(__file__).parents[1] / "config"
+_FEW_DIMENSIONS = 4
 
 
-def is_spatial(spec: Spec) -> bool:
-    return any(part.kind != "vector" for part in spec.parts)
+@functools.cache
+def option(group: str, name: str) -> dict[str, Any]:
+    """Such as `recipe/atari` or `algorithm/muzero`, with all that it builds on."""
+    from frugalzero.settings.composing import compose  # a loaded agent does without Hydra
+
+    tree = compose(None, [CONFIG_FOLDER], {group: name}, text.read)
+    return {key: typed(key, value) for key, value in text.flat(tree).items()}
 
 
-def has_few_dimensions(spec: Spec) -> bool:
-    return not spec.discrete and spec.action_size <= 4
+def named(given: Mapping[str, Any]) -> str | None:
+    """The recipe that is known before the environment is."""
+    if given.get("recipe") not in (None, AUTO):
+        return str(given["recipe"])
+    agent = given.get("agent_name", "compact_agent")
+    return None if agent == "compact_agent" else agent.removesuffix("_agent")
 
 
-def recipe(spec: Spec, offline: bool, ranks: int, patches: bool) -> dict[str, Any]:
-    """`compact_agent` takes these for keys that were not given, and every family for an `auto`."""
-    spatial = is_spatial(spec)
-    values: dict[str, Any] = dict(_TARGETS[spatial, spec.discrete])
-    if patches and spec.has("image"):
-        values |= _PATCHES
-    if ranks == 64:  # they could share the first release's batch
-        values["train.batch_size"] = 64
-    if offline or spatial:
-        return values | (_OFFLINE if offline else _SPATIAL)
-    return values | (_FEW_DIMENSIONS if has_few_dimensions(spec) else {})
+def fitting(spec: Spec, offline: bool) -> str:
+    if offline:
+        return "offline_images_discrete" if spec.spatial and spec.discrete else "offline"
+    if spec.spatial:
+        return "images_discrete" if spec.discrete else "images_continuous"
+    few = spec.action_size <= _FEW_DIMENSIONS
+    return f"vectors_{'discrete' if spec.discrete else 'few_dimensions' if few else 'continuous'}"
+
+
+def addition(spec: Spec, agent_name: str, patches: bool) -> str | None:
+    """To our own recipes, for the way in which images are read."""
+    if agent_name != "compact_agent" or not spec.has("image"):
+        return None
+    return "patches" if patches else "pixels"
+
+
+def described(config: Config, spec: Spec) -> str:
+    added = addition(spec, config.agent_name, config.model.patches)
+    return f"{config.recipe}{f', with {added}' if added else ''}"
+
+
+def excluded(values: Mapping[str, Any], replaced: Collection[str]) -> dict[str, Any]:
+    """What stands in for a recipe's choice where other settings rule that out.
+
+    `replaced`: the modules that the user's network brings.
+    """
+    instead: dict[str, Any] = {}
+    ranges = any(values[f"model.{head}_support.range"] for head in ("reward", "value"))
+    if ranges or values["model.reward_scale"] != "running" or not values["train.consistency_coeff"]:
+        instead["rl.curiosity"] = 0.0  # the bonus might not fit a given range
+    corrected = assemble(ReanalyzeSettings, values, "reanalyze.").enabled
+    if values["train.value_target"] == "optimistic" and not corrected:
+        instead["train.value_target"] = "td"  # a search value that is too high would stay so
+    if values["env.env"] != "Gym" or {*replaced} == {*NETWORK_MODULES}:
+        instead["model.end_flag"] = False
+    if "reward" in replaced:
+        instead["model.value_prefix"] = False
+    return instead

@@ -7,7 +7,6 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from frugalzero.settings.families import FAMILIES
 from frugalzero.settings.schema import KEYS, PARTS
 from frugalzero.settings.values import describe
 
@@ -34,18 +33,6 @@ def tables() -> str:
         "[The results](results.md#advanced-settings) say what each was measured to bring.\n",
         _keys(ADVANCED),
     ]
-
-    families = {name: family.defaults for name, family in FAMILIES.items() if family.defaults}
-    rows = [
-        [f"`{name}`", *(_code(own[name]) if name in own else "" for own in families.values())]
-        for name in KEYS
-        if any(name in own for own in families.values())
-    ]
-    sections += [
-        "## Defaults of the paper's families\n",
-        "`agent_name` lays these over the defaults above. An empty cell keeps the default.\n",
-        _table(["Key", *(f"`{name}`" for name in families)], rows),
-    ]
     return "\n".join(sections)
 
 
@@ -55,14 +42,17 @@ def renewed(page: str) -> str:
 
 def _keys(names: Iterable[str]) -> str:
     rows = [
-        [f"`{name}`", _code(KEYS[name].default), describe(KEYS[name]), KEYS[name].meaning]
-        for name in names
+        [f"`{name}`", _default(name), describe(KEYS[name]), KEYS[name].meaning] for name in names
     ]
     return _table(["Key", "Default", "Takes", "Meaning"], rows)
 
 
+def _default(name: str) -> str:
+    return "[by recipe](#recipes)" if KEYS[name].by_recipe else _code(KEYS[name].default)
+
+
 def _group(name: str) -> str:
-    if name.partition(".")[0] in PARTS:
+    if name.partition(".")[0] in {*PARTS} - {"optimizer"}:
         return "[Parts of your own](changing-the-algorithm.md)"
     return name.partition(".")[0] if "." in name else "Top level"
 

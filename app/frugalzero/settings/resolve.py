@@ -1,24 +1,23 @@
-"""From the values that were given to a whole `Config`: defaults, then each `auto`."""
+"""From the values that were given to a whole `Config`: a recipe, and then the sizes."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
 from typing import Any
 
 from frugalzero.errors import Refused
 from frugalzero.host import hardware
 from frugalzero.host.hardware import Gpus
+from frugalzero.settings import recipes
 from frugalzero.settings.checks import check
-from frugalzero.settings.families import FAMILIES
 from frugalzero.settings.hiding import with_hidden
-from frugalzero.settings.recipes import has_few_dimensions, is_spatial, recipe
 from frugalzero.settings.schema import (
     AUTO,
     KEYS,
+    NETWORK_MODULES,
     PARTS,
     Config,
     EnvSettings,
-    ReanalyzeSettings,
     assemble,
 )
 from frugalzero.spec import Spec
@@ -28,13 +27,19 @@ ENDLESS_EPISODE_CAP = 27_000  # Atari's, which is half an hour of play
 _PRODUCTS_FOR_A_GPU = 500_000_000  # below it, a core's update takes about as long as a GPU's search
 _UPDATES_FOR_AN_EVALUATED_STEP = 6  # keeps evaluation under a tenth of the time
 _UPDATES_THAT_REPAY_A_BUILD = 5000
+_STEPS_WITH_A_VALUE_PREFIX = 5
 _FRAME_SKIPS = {"Gym": 1, "DMC": 2, "Atari": 4}
 
 
 def with_defaults(given: Mapping[str, Any]) -> dict[str, Any]:
-    values = {name: key.default for name, key in KEYS.items()}
-    family = given.get("agent_name", values["agent_name"])
-    values |= FAMILIES[family].defaults | dict(given)
+    """All that is known before the environment is. Our own recipes are not."""
+    name = recipes.named(given) if KEYS.keys() - given.keys() else None
+    return _over(recipes.option("recipe", name) if name else {}, given)
+
+
+def _over(recipe: Mapping[str, Any], given: Mapping[str, Any]) -> dict[str, Any]:
+    values = {name: key.default for name, key in KEYS.items()} | dict(recipe)
+    values |= {name: x for name, x in given.items() if x != AUTO or not KEYS[name].by_recipe}
     for name in (f"{group}.factory" for group in ("env", *PARTS)):
         values[name] = values[name] and _absolute_factory(name, values[name])
     if values["env.factory"]:
@@ -67,48 +72,20 @@ def resolve(
     spec: Spec,
     episode_limit: int | None = None,
     gpus: Callable[[], Gpus] = hardware.own_gpus,
+    replaced: Collection[str] | None = None,
 ) -> Config:
-    """`gpus` is called only for a run that may use one."""
-    values = with_defaults(given)
-    spatial, offline = is_spatial(spec), values["data.total_transitions"] == 0
-    ours = not (values["encoder.factory"] or values["network.factory"])
-    _fill(values, {"model.patches": spatial and ours and values["agent_name"] == "compact_agent"})
-    own = recipe(spec, offline, _ranks(values), values["model.patches"])
-    if values["agent_name"] == "compact_agent":
-        values |= {name: value for name, value in own.items() if name not in given}
-    _fill(values, own)
-    atari = values["env.env"] == "Atari"
-    family = FAMILIES[values["agent_name"]]
-    for support in ("model.reward_support", "model.value_support"):
-        is_familys = f"{support}.range" in family.defaults.keys() - given.keys()
-        transformed = values["agent_name"] == "atari_agent" if is_familys else atari
-        _fill(values, {f"{support}.transformed": transformed})
-    warm_up = family.warm_up
-    if values["env.env"] != "Gym" or not (spec.discrete or spatial):
-        warm_up = max(warm_up, 2000 if atari else 1000)
+    """`gpus` is called only for a run that may use one.
+
+    `replaced`: the modules that `network.factory` brings; by default all.
+    """
+    if replaced is None:
+        replaced = NETWORK_MODULES if given.get("network.factory") else ()
+    values = _with_its_recipe(given, spec, replaced)
     experience = values["data.total_transitions"] + values["data.logged_transitions"]
-    _fill(
-        values,
-        {
-            "env.n_stack": 4 if spec.has("image") else 1,
-            "rl.curiosity": 0.15 if _suits_curiosity(values) else 0.0,
-            "train.start_transitions": min(warm_up, experience // 2),
-            "model.value_prefix": spec.has("image") and not values["network.factory"],
-            "eval.max_episode_steps": episode_limit
-            or values["env.max_episode_steps"]
-            or ENDLESS_EPISODE_CAP,
-        },
-    )
-    longer = spec.discrete and (spatial or values["model.value_prefix"])
-    _fill(values, {"rl.unroll_steps": 5 if longer else 3})
-    light = spatial or offline
-    own_model = values["agent_name"] == "compact_agent" and not values["network.factory"]
-    _fill(values, {"model.end_flag": own_model and not light and values["env.env"] == "Gym"})
-    # Without reanalysis, nothing would correct a search value that is too high.
-    corrected = assemble(ReanalyzeSettings, values, "reanalyze.").enabled
-    optimistic = has_few_dimensions(spec) and not light and corrected
-    _fill(values, {"train.value_target": "optimistic" if optimistic else "td"})
-    _fill_search(values, spec, light)
+    cap = episode_limit or values["env.max_episode_steps"] or ENDLESS_EPISODE_CAP
+    warm_up = min(_warm_up(values, spec), experience // 2)
+    _fill(values, {"train.start_transitions": warm_up, "eval.max_episode_steps": cap})
+    _fill_search(values, spec, spec.spatial or values["data.total_transitions"] == 0)
     _fill_hardware(values, spec, gpus)
     draft = assemble(Config, values)
     _fill(values, {"train.eval_interval": _eval_interval(draft, episode_limit)})
@@ -118,19 +95,43 @@ def resolve(
     return config
 
 
+def _with_its_recipe(
+    given: Mapping[str, Any], spec: Spec, replaced: Collection[str]
+) -> dict[str, Any]:
+    early = with_defaults(given)
+    own_encoder = early["encoder.factory"] or "representation" in replaced
+    compact = early["agent_name"] == "compact_agent"
+    _fill(early, {"model.patches": spec.spatial and compact and not own_encoder})
+    name = recipes.named(given) or recipes.fitting(spec, early["data.total_transitions"] == 0)
+    recipe = recipes.option("recipe", name)
+    if addition := recipes.addition(spec, early["agent_name"], early["model.patches"]):
+        recipe = recipe | recipes.option("recipe/with", addition)
+    recipe = recipe | recipes.excluded(_over(recipe, given), replaced)
+    if spec.discrete and _over(recipe, given)["model.value_prefix"]:
+        recipe["rl.unroll_steps"] = _STEPS_WITH_A_VALUE_PREFIX
+    values = _over(recipe, given)
+    _fill(values, {"recipe": name, "model.patches": early["model.patches"]})
+    for support in ("model.reward_support", "model.value_support"):
+        if f"{support}.range" in given:  # the recipe's `transformed` tells of its own range
+            values[f"{support}.transformed"] = given.get(f"{support}.transformed", AUTO)
+        else:
+            _fill(values, {f"{support}.transformed": recipe.get(f"{support}.transformed", AUTO)})
+        _fill(values, {f"{support}.transformed": values["env.env"] == "Atari"})
+    return values
+
+
+def _warm_up(values: dict[str, Any], spec: Spec) -> int:
+    if values["agent_name"] != "compact_agent" or values["env.env"] == "Atari":
+        return 2000
+    return 400 if values["env.env"] == "Gym" and (spec.discrete or spec.spatial) else 1000
+
+
 def _fill(values: dict[str, Any], choices: Mapping[str, Any]) -> None:
     values.update({name: choice for name, choice in choices.items() if values[name] == AUTO})
 
 
 def _ranks(values: dict[str, Any]) -> int:
     return int(values["ddp.world_size"] * values["ddp.training_size"])
-
-
-def _suits_curiosity(values: dict[str, Any]) -> bool:
-    """A bonus might not fit in a given range."""
-    ranges = (values[f"model.{head}_support.range"] for head in ("reward", "value"))
-    follows_the_data = values["model.reward_scale"] == "running" and not any(ranges)
-    return bool(follows_the_data and values["train.consistency_coeff"])
 
 
 def _eval_interval(config: Config, episode_limit: int | None) -> int:

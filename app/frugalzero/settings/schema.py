@@ -13,6 +13,7 @@ from operator import attrgetter
 from typing import Any, Literal, TypeVar
 
 AUTO = "auto"
+RECIPE = object()  # in place of a default: `config/recipe/` has it
 
 
 @dataclass(frozen=True)
@@ -23,14 +24,16 @@ class Key:
     default: Any
     meaning: str
     auto: bool  # whether `auto` is accepted beside values of the type
+    by_recipe: bool
     at_least: float | None = None
     above: float | None = None
     at_most: float | None = None
 
 
-def key(default: Any, meaning: str, *, auto: bool = False, **bounds: float | None) -> Any:
-    described = {"default": default, "meaning": meaning, "auto": auto or default == AUTO}
-    return dataclasses.field(metadata=described | bounds)
+def key(default: Any, meaning: str, **bounds: float | None) -> Any:
+    by_recipe, default = default is RECIPE, AUTO if default is RECIPE else default
+    described = {"default": default, "meaning": meaning, "auto": default == AUTO}
+    return dataclasses.field(metadata=described | {"by_recipe": by_recipe} | bounds)
 
 
 def count(default: Any, meaning: str, at_most: float | None = None) -> Any:
@@ -70,8 +73,8 @@ class EnvSettings:
         AUTO, "Frames for which an action is held. `auto`: Gym 1, DMC 2, Atari 4.", at_most=10_000
     )
     n_stack: int = count(
-        AUTO,
-        "Observations that the model sees. `auto`: 1; with images 2, or 4 without `model.patches`.",
+        RECIPE,
+        "Observations that the model sees.",
         at_most=MOST_STEPS,
     )
     max_episode_steps: int | None = count(
@@ -96,52 +99,55 @@ class EnvSettings:
 
 @dataclass(frozen=True)
 class RlSettings:
-    discount: float = key(0.99, "Discount per frame.", above=0, at_most=1)
+    discount: float = key(RECIPE, "Discount per frame.", above=0, at_most=1)
     unroll_steps: int = count(
-        AUTO,
-        "Model steps trained. `auto`: 3; 5 discrete on images and grids, or with a value prefix.",
+        RECIPE,
+        "Model steps trained. With a value prefix and discrete actions, 5.",
         at_most=MOST_STEPS,
     )
     td_steps: int = count(
-        AUTO,
-        "Rewards in a TD target. `auto`: 3 continuous; 5 discrete, or 20 on images and grids.",
+        RECIPE,
+        "Rewards in a TD target.",
         at_most=1_000_000,
     )
     auto_td_steps: int = count(30_000, "`sarsa` drops a TD step per this many transitions of age.")
     imagined_weight: float = key(
-        AUTO,
-        "Share of the TD target taken from one imagined step under the policy. `auto`: 0.3; "
-        "on images and grids, 0 discrete and 0.5 continuous.",
+        RECIPE,
+        "Share of the TD target taken from one imagined step under the policy.",
         at_least=0,
         at_most=1,
     )
     curiosity: float = amount(
-        AUTO,
+        RECIPE,
         "Weight of a fading bonus for what the model predicts badly. Above 0, some early "
         "actions are random too. "
-        "`auto`: 0.15 on vectors, where the reward scale and the ranges follow the data.",
+        "Off by default where you fix the reward scale or a range.",
         at_most=100,
     )
 
 
 @dataclass(frozen=True)
 class OptimizerSettings:
-    type: Literal["SGD", "Adam", "AdamW"] = key("AdamW", "The optimizer.")
-    lr: float = key(2e-3, "Peak learning rate.", above=0, at_most=LARGEST)
-    lr_warm_up: float = key(0.0, "Share of the updates spent rising to it.", at_least=0, at_most=1)
+    type: Literal["SGD", "Adam", "AdamW"] = key(RECIPE, "The optimizer.")
+    lr: float = key(RECIPE, "Peak learning rate.", above=0, at_most=LARGEST)
+    lr_warm_up: float = key(
+        RECIPE, "Share of the updates spent rising to it.", at_least=0, at_most=1
+    )
     lr_decay_type: Literal["none", "cosine"] = key(
-        "cosine", "`none` steps down by `lr_decay_rate`; `cosine` falls to 0 at the end of the run."
+        RECIPE, "`none` steps down by `lr_decay_rate`; `cosine` falls to 0 at the end of the run."
     )
     lr_decay_rate: float = key(0.1, "Factor of each step down.", above=0, at_most=1)
-    lr_decay_steps: int = count(300_000, "Updates between steps down.")
-    weight_decay: float = amount(1e-2, "Weight decay.", at_most=LARGEST)
+    lr_decay_steps: int = count(RECIPE, "Updates between steps down.")
+    weight_decay: float = amount(RECIPE, "Weight decay.", at_most=LARGEST)
     momentum: float = key(0.9, "Momentum of SGD.", at_least=0, at_most=1)
+    factory: str | None = key(None, "`file.py:name` that makes an optimizer in place of `type`.")
+    kwargs: dict[str, Any] = key({}, "Keyword arguments for that.")
 
 
 @dataclass(frozen=True)
 class PrioritySettings:
-    use_priority: bool = key(False, "Sample by value error, or else uniformly.")
-    priority_prob_alpha: float = amount(0.5, "Exponent of the priorities.", at_most=5)
+    use_priority: bool = key(RECIPE, "Sample by value error, or else uniformly.")
+    priority_prob_alpha: float = amount(RECIPE, "Exponent of the priorities.", at_most=5)
     priority_prob_beta: float = key(
         1.0, "Exponent of the importance weights; rises to 1 over the run.", at_least=0, at_most=1
     )
@@ -151,14 +157,16 @@ class PrioritySettings:
 @dataclass(frozen=True)
 class TrainSettings:
     load_model_path: str | None = key(None, "Agent file or run folder whose weights start the run.")
-    batch_size: int = count(96, "Start positions in an update, over all ranks.", at_most=1_000_000)
+    batch_size: int = count(
+        RECIPE, "Start positions in an update, over all ranks.", at_most=1_000_000
+    )
     training_steps: int | None = amount(None, "Updates during collection; null: by the ratio.")
-    replay_ratio: float = amount(0.75, "Updates per transition.", at_most=10_000)
+    replay_ratio: float = amount(RECIPE, "Updates per transition.", at_most=10_000)
     offline_training_steps: int | None = amount(
         None, "Updates after collection; null: by the ratio."
     )
     offline_ratio: float = amount(
-        0.0, "Offline updates per update during collection.", at_most=10_000
+        RECIPE, "Offline updates per update during collection.", at_most=10_000
     )
     start_transitions: int = count(
         AUTO, "Transitions before the first update. `auto`: the family's, at most half the budget."
@@ -172,9 +180,9 @@ class TrainSettings:
         "Updates between evaluations. `auto`: a tenth of the run, at least 100; up to a third "
         "where a Gym task's episodes are long.",
     )
-    self_play_update_interval: int = count(60, "Updates between new weights for data workers.")
-    reanalyze_update_interval: int = count(20, "Updates between copies to the target weights.")
-    target_lag: bool = key(False, "The target weights are one such period late.")
+    self_play_update_interval: int = count(RECIPE, "Updates between new weights for data workers.")
+    reanalyze_update_interval: int = count(RECIPE, "Updates between copies to the target weights.")
+    target_lag: bool = key(RECIPE, "The target weights are one such period late.")
     save_ckpt_interval: int = count(10_000, "Updates between checkpoints.")
     save_ckpt_seconds: float = key(180.0, "Longest time between checkpoints.", above=0)
     mini_batch_size: int = count(256, "Roots in a reanalysis call.")
@@ -182,24 +190,26 @@ class TrainSettings:
         1.0, "Weight of the reward and end-flag losses.", at_most=LARGEST
     )
     value_loss_coeff: float = amount(
-        1.0, "Weight of the value loss (half the cross-entropy).", at_most=LARGEST
+        RECIPE, "Weight of the value loss (half the cross-entropy).", at_most=LARGEST
     )
-    policy_loss_coeff: float = amount(1.0, "Weight of the policy loss.", at_most=LARGEST)
+    policy_loss_coeff: float = amount(RECIPE, "Weight of the policy loss.", at_most=LARGEST)
     policy_gradient_scale: float = amount(
-        0.1, "Scales the gradient that the policy sends into the latents.", at_most=LARGEST
+        RECIPE, "Scales the gradient that the policy sends into the latents.", at_most=LARGEST
     )
-    consistency_coeff: float = amount(5.0, "Weight of the consistency loss.", at_most=LARGEST)
-    centre_consistency: bool = key(True, "That loss first takes the batch's mean from both sides.")
+    consistency_coeff: float = amount(RECIPE, "Weight of the consistency loss.", at_most=LARGEST)
+    centre_consistency: bool = key(
+        RECIPE, "That loss first takes the batch's mean from both sides."
+    )
     decoder_coeff: float = amount(
         10.0, "Weight of the decoder's mean squared error.", at_most=LARGEST
     )
     entropy_coeff: float = amount(
-        0.005,
-        "Entropy bonus of a continuous policy; 0.4 on vectors with 1 to 4 action dimensions.",
+        RECIPE,
+        "Entropy bonus of a continuous policy.",
         at_most=LARGEST,
     )
     policy_target: Literal["tempered", "candidates", "paper"] = key(
-        "tempered",
+        RECIPE,
         "`candidates`: the policy fits all actions or candidates under their weights. "
         "`tempered`: so too, but a discrete policy is flattened before each search in training. "
         "`paper`: only the chosen candidate, when actions have several dimensions.",
@@ -208,12 +218,12 @@ class TrainSettings:
         5.0, "The gradient's norm is clipped to this.", above=0, at_most=LARGEST
     )
     value_target: Literal["td", "mixed", "sarsa", "search", "max", "optimistic"] = key(
-        AUTO,
-        "The value target; see the page on the algorithm. `auto`: `optimistic` for vectors "
-        "with up to 4 continuous actions, unless offline or without reanalysis; otherwise `td`.",
+        RECIPE,
+        "The value target; see the page on the algorithm. Without reanalysis, a recipe's "
+        "`optimistic` becomes `td`.",
     )
-    start_use_mix_training_steps: int = amount(40_000, "`mixed` is TD for so many first updates.")
-    mixed_value_threshold: int = amount(20_000, "`mixed` is TD for so many newest transitions.")
+    start_use_mix_training_steps: int = amount(RECIPE, "`mixed` is TD for so many first updates.")
+    mixed_value_threshold: int = amount(RECIPE, "`mixed` is TD for so many newest transitions.")
     compile: bool = key(
         AUTO,
         "Compile the update and the search, which needs a C++ compiler. "
@@ -235,7 +245,7 @@ class DataSettings:
     num_envs: int = count(4, "Environments in each data worker.", at_most=16_384)
     buffer_size: int = count(1_000_000, "Most transitions in the replay, beside the logged ones.")
     top_transitions: int | None = count(None, "Only this many newest transitions are sampled.")
-    trajectory_size: int = count(25, "Most transitions of one environment in a shipment.")
+    trajectory_size: int = count(RECIPE, "Most transitions of one environment in a shipment.")
     persistence: float = key(
         0.0,
         "Chance that the last action is held, at full strength if continuous, in the warm-up and "
@@ -265,27 +275,27 @@ class MctsSettings:
         3.0, "Widens the exploring candidates' spread.", above=0, at_most=LARGEST
     )
     max_reach: float | None = key(
-        2.0,
+        RECIPE,
         "Before the tanh, caps each candidate's spread and an exploring one's mean; null: no cap.",
         above=0,
         at_most=LARGEST,
     )
-    mean_candidate: bool = key(True, "In evaluation, one candidate is the policy's mean.")
+    mean_candidate: bool = key(RECIPE, "In evaluation, one candidate is the policy's mean.")
     eval_factor: int = count(
         1, "In evaluation, multiplies the simulations and the candidates.", at_most=10_000
     )
     mirrored: bool = key(
-        True, "In training, continuous candidates come in pairs with opposite noise."
+        RECIPE, "In training, continuous candidates come in pairs with opposite noise."
     )
     inner_spread: float = amount(
-        0.0,
+        RECIPE,
         "Scales the spread of continuous actions below the root; 0: the policy's mean alone.",
         at_most=LARGEST,
     )
     c_visit: float = amount(50.0, "Offset of the visit count in the scale of Q.", at_most=LARGEST)
     c_scale: float = amount(
-        AUTO,
-        "Scale of Q against the logits. `auto`: 0.1; 0.4 continuous, online on vectors.",
+        RECIPE,
+        "Scale of Q against the logits.",
         at_most=LARGEST,
     )
     value_minmax_delta: float = key(0.01, "Least range over which Q is normalised.", above=0)
@@ -300,7 +310,9 @@ class MctsSettings:
 
 @dataclass(frozen=True)
 class ReanalyzeSettings:
-    max_age: int | None = count(600, "Updates that one sweep of the replay takes; null: no sweeps.")
+    max_age: int | None = count(
+        RECIPE, "Updates that one sweep of the replay takes; null: no sweeps."
+    )
     searches_per_update: float | None = amount(
         None, "Sets the rate of reanalysis directly.", at_most=1_000_000
     )
@@ -323,7 +335,7 @@ class SupportSettings:
     transformed: bool = key(
         AUTO,
         "`range` is given after h, and `scale` replaces `bins`. "
-        "`auto`: on for `atari_agent`'s own range, and for one that you give for Atari.",
+        "`auto`: as in the recipe whose range it is, or else on for Atari.",
     )
     scale: float = key(1.0, "Distance between the points of a transformed range.", above=0)
 
@@ -339,39 +351,38 @@ class ModelSettings:
     reward_support: SupportSettings
     value_support: SupportSettings
     reward_scale: float | Literal["running"] | None = key(
-        "running",
+        RECIPE,
         "Rewards are multiplied by it for learning. `running`: from the data, as it grows; "
         "null: from the first rewards alone.",
         above=0,
         at_most=LARGEST,
     )
-    value_prefix: bool = key(
-        AUTO, "Predict reward sums with an LSTM. `auto`: on with images, without `patches`."
-    )
-    lstm_hidden_size: int = count(64, "Units of that LSTM.", at_most=WIDEST)
+    value_prefix: bool = key(RECIPE, "Predict reward sums with an LSTM.")
+    lstm_hidden_size: int = count(RECIPE, "Units of that LSTM.", at_most=WIDEST)
     lstm_horizon_len: int = count(5, "Steps between its resets.", at_most=1_000_000)
     num_blocks: int = amount(
-        0, "Residual blocks in the representation and in the dynamics.", at_most=MOST_STEPS
+        RECIPE, "Residual blocks in the representation and in the dynamics.", at_most=MOST_STEPS
     )
     init_zero: bool = key(True, "The last layer of each head starts at zero.")
-    projector: bool = key(False, "Consistency goes through a projector and a predictor.")
+    projector: bool = key(RECIPE, "Consistency goes through a projector and a predictor.")
     patches: bool = key(
         AUTO,
         "`compact_agent` reads images and grids in patches, or else through strided convolutions. "
         "`auto`: on, unless you supply an encoder or a network.",
     )
+    standardise_grids: bool = key(True, "Each cell of a grid is standardised, as a vector is.")
     decoder: bool = key(False, "Each latent must also tell what was observed there.")
     end_flag: bool = key(
-        AUTO,
-        "`compact_agent` predicts terminations, and counts nothing after one. `auto`: on for "
-        "vectors from a Gymnasium environment, unless the run is offline or you supply a network.",
+        RECIPE,
+        "`compact_agent` predicts terminations, and counts nothing after one. Off by default "
+        "for Atari, DMC and a whole network of your own.",
     )
     periodic: bool = key(
         False, "The network also gets the sine and cosine of each number in an observed vector."
     )
     min_std: float = key(
-        0.5,
-        "Floor of a continuous policy's spread; 0.1 on vectors with 1 to 4 action dimensions.",
+        RECIPE,
+        "Floor of a continuous policy's spread.",
         above=0,
         at_most=LARGEST,
     )
@@ -379,25 +390,25 @@ class ModelSettings:
     random_action_num: int = amount(
         AUTO, "Root candidates drawn with a wider spread.", at_most=WIDEST
     )
-    hidden_shape: int = count(64, "Size of a vector latent.", at_most=WIDEST)
-    rep_net_shape: int = count(128, "Inner width of the representation.", at_most=WIDEST)
-    dyn_shape: int = count(128, "Inner width of the dynamics.", at_most=WIDEST)
-    act_embed_shape: int = count(16, "Size of the action embedding.", at_most=WIDEST)
+    hidden_shape: int = count(RECIPE, "Size of a vector latent.", at_most=WIDEST)
+    rep_net_shape: int = count(RECIPE, "Inner width of the representation.", at_most=WIDEST)
+    dyn_shape: int = count(RECIPE, "Inner width of the dynamics.", at_most=WIDEST)
+    act_embed_shape: int = count(RECIPE, "Size of the action embedding.", at_most=WIDEST)
     rew_net_shape: tuple[int, ...] = count(
-        (128,), "Hidden layers of the reward head.", at_most=WIDEST
+        RECIPE, "Hidden layers of the reward head.", at_most=WIDEST
     )
     val_net_shape: tuple[int, ...] = count(
-        (128,), "Hidden layers of the value head.", at_most=WIDEST
+        RECIPE, "Hidden layers of the value head.", at_most=WIDEST
     )
     pi_net_shape: tuple[int, ...] = count(
-        (128,), "Hidden layers of the policy head.", at_most=WIDEST
+        RECIPE, "Hidden layers of the policy head.", at_most=WIDEST
     )
     proj_hid_shape: int = count(512, "Inner width of a vector latent's projector.", at_most=WIDEST)
     proj_shape: int = count(128, "Its output size.", at_most=WIDEST)
     pred_hid_shape: int = count(512, "Inner width of a vector latent's predictor.", at_most=WIDEST)
     pred_shape: int = count(128, "Its output size; must equal `proj_shape`.", at_most=WIDEST)
-    use_bn: bool = key(False, "Batch norm in the heads of a vector latent.")
-    num_channels: int = key(32, "Channels of the convolutions.", at_least=2, at_most=8192)
+    use_bn: bool = key(RECIPE, "Batch norm in the heads of a vector latent.")
+    num_channels: int = key(RECIPE, "Channels of the convolutions.", at_least=2, at_most=8192)
     reduced_channels: int = count(16, "Channels into each head of a spatial latent.", at_most=8192)
     fc_layers: tuple[int, ...] = count(
         (32,), "Hidden layers of those heads; doubled for a continuous policy.", at_most=WIDEST
@@ -493,7 +504,28 @@ class PartSettings:
     kwargs: dict[str, Any] = key({}, "Keyword arguments for that.")
 
 
-PARTS = ("encoder", "network", "loss", "planner", "callback")
+PARTS = ("encoder", "network", "loss", "value_target", "optimizer", "planner", "callback")
+NETWORK_MODULES = ("representation", "dynamics", "reward", "value", "policy")
+FAMILIES = {  # the kind of network, by `agent_name`
+    "compact_agent": "compact",
+    "atari_agent": "pixel",
+    "dmc_state_agent": "state",
+    "dmc_image_agent": "pixel",
+}
+
+
+Recipe = Literal[
+    "vectors_discrete",
+    "vectors_continuous",
+    "vectors_few_dimensions",
+    "images_discrete",
+    "images_continuous",
+    "offline",
+    "offline_images_discrete",
+    "atari",
+    "dmc_state",
+    "dmc_image",
+]
 
 
 @dataclass(frozen=True)
@@ -518,6 +550,7 @@ class Config:
     encoder: PartSettings
     network: PartSettings
     loss: PartSettings
+    value_target: PartSettings
     planner: PartSettings
     callback: PartSettings
     mode: Literal["train", "eval", "report", "check", "export"] = key("train", "What to do.")
@@ -528,11 +561,16 @@ class Config:
     algorithm: Literal["efficientzero_v2", "efficientzero_v1", "muzero"] = key(
         "efficientzero_v2", "A baseline sets the keys in which it differs."
     )
+    recipe: Recipe | None = key(
+        AUTO,
+        "The file in `config/recipe/` that gives the defaults. `auto`: the paper's for its "
+        "families, or else by the spaces and whether the run is offline.",
+    )
     agent_name: Literal["compact_agent", "atari_agent", "dmc_state_agent", "dmc_image_agent"] = key(
-        "compact_agent", "The network family, which brings its own defaults."
+        "compact_agent", "The network family."
     )
     augmentation: tuple[Literal["shift", "intensity"], ...] = key(
-        ("shift", "intensity"), "Applied to images in training; none with `model.patches`."
+        RECIPE, "Applied to images in training."
     )
     save_path: str | None = key(
         None, "On the command line, the run folder; in a file, the folder above it."
@@ -547,6 +585,10 @@ class Config:
     threads: int = count(
         AUTO, "Torch threads of each trainer rank. `auto`: by cores and network.", at_most=1024
     )
+
+    @property
+    def family(self) -> str:
+        return FAMILIES[self.agent_name]
 
     @property
     def gamma(self) -> float:
@@ -593,6 +635,12 @@ class Config:
         return bool(self.train.eval_n_episode or self.eval.n_episodes)
 
     @property
+    def plain(self) -> "Config":
+        """On the plain path: eager, and in float32."""
+        train = dataclasses.replace(self.train, compile=False, precision="float32")
+        return dataclasses.replace(self, train=train)
+
+    @property
     def run_name(self) -> str:
         return f"{self.env.game}-{self.wandb.tag or self.tag}"
 
@@ -613,6 +661,7 @@ def _describe(group: Any, prefix: str) -> Iterator[tuple[str, Key]]:
 
 KEYS: dict[str, Key] = dict(_describe(Config, ""))
 KWARGS = tuple(name for name in KEYS if name.endswith(".kwargs"))  # mappings with any entries
+GROUPS = {name.rpartition(".")[0] for name in KEYS} - {""} | {*KWARGS}
 
 Group = TypeVar("Group")
 

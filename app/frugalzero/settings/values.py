@@ -1,4 +1,4 @@
-"""From a YAML node to a value of its key's type, within its bounds."""
+"""From a value as it was typed to one of its key's type, within its bounds."""
 
 import difflib
 import math
@@ -8,11 +8,10 @@ from collections.abc import Iterable
 from decimal import Decimal
 from typing import Any, Literal, get_args, get_origin
 
-from yaml import MappingNode, Node, ScalarNode, SequenceNode
-
-from frugalzero.settings.document import NULLS, Misread, entries
+from frugalzero.errors import Refused
 from frugalzero.settings.schema import AUTO, KEYS, PARTS, Key
 
+NULLS = ("", "~", "null", "Null", "NULL", "None")
 PATH_KEYS = (
     *("save_path", "resume", "env.factory", "env.import_path", "train.load_model_path"),
     *("eval.model_path", "eval.save_path", "report.runs", "data.dataset"),
@@ -24,6 +23,10 @@ _NUMBER = re.compile(r"[-+]?(\d+(_\d+)*\.?\d*|\.\d+)([eE][-+]?\d{1,3})?")
 _NOT_FINITE = re.compile(r"[-+]?\.?(nan|inf)", re.IGNORECASE)
 
 
+class Bare(str):
+    """Typed without quotes."""
+
+
 class _Mismatch(Exception):
     """The value is not what its key takes. The argument, if any, is a hint."""
 
@@ -33,10 +36,6 @@ def nearest(name: str, names: Iterable[str]) -> str:
     by_lower = {other.lower(): other for other in names}
     close = difflib.get_close_matches(name.lower()[:100], by_lower, n=1, cutoff=0.5)
     return f" Did you mean {by_lower[close[0]]}?" if close else ""
-
-
-def is_null(node: Node) -> bool:
-    return _is_unquoted(node) and node.value in NULLS
 
 
 def base_type(key: Key) -> Any:
@@ -57,60 +56,48 @@ def describe(key: Key) -> str:
     return ", or ".join([words, *["null"] * _is_optional(key), *_words(key)])
 
 
-def shown(node: Node) -> str:
-    """The value for a message: short, and on one line."""
-    if isinstance(node, MappingNode):
-        return "{...}"
-    if isinstance(node, SequenceNode):
-        text = f"[{', '.join(map(shown, node.value))}]"
-    else:
-        text = node.value if node.value.isprintable() and node.value else repr(node.value)
+def shown(value: Any) -> str:
+    """For a message: short, and on one line."""
+    if isinstance(value, list | tuple):
+        value = f"[{', '.join(map(shown, value))}]"
+    text = "null" if value is None else str(value)
+    text = text if text.isprintable() and text else repr(text)
     return text if len(text) <= 60 else text[:57] + "..."
 
 
-def typed_value(name: str, node: Node) -> Any:
+def typed(name: str, value: Any) -> Any:
     key = KEYS[name]
-    if isinstance(node, ScalarNode):
-        if node.value.lower() in _words(key):
-            return node.value.lower()
-        if _is_optional(key) and (is_null(node) or not node.value):
-            return None
-        if name == "tag" and not node.value:
-            return key.default
+    if str(value).lower() in _words(key):
+        return str(value).lower()
+    if value in (None, "") and (_is_optional(key) or name == "tag"):
+        return None if _is_optional(key) else key.default
     try:
-        value = _convert(node, base_type(key), key)
+        value = _convert(value, base_type(key), key)
     except _Mismatch as hint:
-        raise Misread(node, f"{name}={shown(node)} must be {describe(key)}.{hint}") from None
+        raise Refused(f"{name}={shown(value)} must be {describe(key)}.{hint}") from None
     # Not through Path, which would tidy the text and raises for an unknown `~user`.
     return os.path.expanduser(value) if name in PATH_KEYS else value  # noqa: PTH111
 
 
-def untyped_value(name: str, node: Node) -> Any:
-    """A value that no key describes, as JSON could hold it."""
-    if isinstance(node, MappingNode):
-        return {
-            key.value: untyped_value(f"{name}.{key.value}", item) for key, item in entries(node)
-        }
-    if isinstance(node, SequenceNode):
-        return [untyped_value(name, item) for item in node.value]
-    text = node.value
-    if not _is_unquoted(node) or not looks_typed(text):
-        return text
-    if text in NULLS or text.lower() in _TRUTH:
-        return _TRUTH.get(text.lower())
-    if _NOT_FINITE.fullmatch(text) or not math.isfinite(float(text)):
-        raise Misread(node, f"{name}={shown(node)} must be finite. Quote it if it is text.")
-    return float(text) if re.search("[.eE]", text) else int(Decimal(text))
+def argument(name: str, value: Any) -> Any:
+    """An entry of `kwargs`, as JSON could hold it."""
+    if isinstance(value, dict):
+        return {str(key): argument(f"{name}.{key}", each) for key, each in value.items()}
+    if isinstance(value, list):
+        return [argument(name, each) for each in value]
+    if not (isinstance(value, Bare) and looks_typed(value)):
+        return value if isinstance(value, int | float | None) else str(value)
+    if value.lower() in _TRUTH:
+        return _TRUTH[value.lower()]
+    if _NOT_FINITE.fullmatch(value) or not math.isfinite(float(value)):
+        raise Refused(f"{name}={shown(value)} must be finite. Quote it if it is text.")
+    return float(value) if re.search("[.eE]", value) else int(Decimal(value))
 
 
 def looks_typed(text: str) -> bool:
     """Whether the text needs quotes to stay text."""
     number = _NUMBER.fullmatch(text) and not re.match(r"0\d", text)
     return bool(number or text in NULLS or text.lower() in _TRUTH or _NOT_FINITE.fullmatch(text))
-
-
-def _is_unquoted(node: Node) -> bool:
-    return isinstance(node, ScalarNode) and not node.style
 
 
 def _is_optional(key: Key) -> bool:
@@ -134,21 +121,20 @@ def _describe_type(kind: Any) -> str:
     return words.get(kind, "a mapping")
 
 
-def _convert(node: Node, kind: Any, key: Key) -> Any:
+def _convert(value: Any, kind: Any, key: Key) -> Any:
     members = get_args(kind)
     if get_origin(kind) is tuple:
-        items = node.value if isinstance(node, SequenceNode) else [node]
+        items = value if isinstance(value, list | tuple) else [value]
         if ... not in members and len(items) != len(members):
             raise _Mismatch
         return tuple(_convert(item, members[0], key) for item in items)
-    if not isinstance(node, ScalarNode):
+    if isinstance(value, list | tuple | dict):
         raise _Mismatch
-    text = node.value
     if kind is str:
-        if not text or (is_null(node) and text != "None") or re.search(r"[\x00-\x1f]", text):
+        if value in (None, "") or re.search(r"[\x00-\x1f]", str(value)):
             raise _Mismatch
-        return text
-    text = text.strip()
+        return str(value)
+    text = str(value).strip()
     if kind in (int, float):
         return _number(text, kind, key)
     choices = _TRUTH | {"1": True, "0": False} if kind is bool else {m.lower(): m for m in members}

@@ -26,11 +26,11 @@ from safetensors import SafetensorError, safe_open
 from frugalzero.errors import Refused
 from frugalzero.settings.schema import Config, flatten
 from frugalzero.spec import Array
-from frugalzero.store.agent_file import FORMAT
+from frugalzero.store import migrations
 from frugalzero.store.folder import replacing, write_whole
 
 KEPT = 2
-TABLE = "replay.safetensors"
+TABLE, TRAINER = "replay.safetensors", "trainer.safetensors"
 _MANIFEST, _FRAMES = "manifest.json", "../frames/"
 # Whatever has another name is someone else's, and is left alone.
 _NUMBERED = re.compile(r"(\d{6,7})(\.partial|\.damaged)?", re.ASCII)
@@ -72,7 +72,7 @@ def read_facts(path: Path) -> Any:
 
 
 def read_arrays(path: Path) -> tuple[dict[str, Array], Any]:
-    return safetensors.numpy.load_file(path), read_facts(path)
+    return migrations.weights(safetensors.numpy.load_file(path)), read_facts(path)
 
 
 def frames_name(checkpoint: Path, first_id: int) -> str:
@@ -97,7 +97,7 @@ class Draft:
 
 
 @contextmanager
-def writing(folder: Path, config: Config, spaces: str, version: int) -> Iterator[Draft]:
+def writing(folder: Path, config: Config, spaces: str) -> Iterator[Draft]:
     """A checkpoint counts from the one rename that gives it its number."""
     root = folder / "checkpoints"
     number = 1 + max((int(path.stem) for path in _numbered(root)), default=0)
@@ -107,7 +107,7 @@ def writing(folder: Path, config: Config, spaces: str, version: int) -> Iterator
     try:
         yield draft
         body = {
-            "format": version,
+            "format": migrations.FORMAT,
             "settings": flatten(config),
             "spaces": spaces,
             "files": draft.files,
@@ -176,9 +176,16 @@ def manifest(checkpoint: Path) -> dict[str, Any]:
     body = json.loads((checkpoint / _MANIFEST).read_bytes())
     if not isinstance(body, dict) or body.pop("checksum", None) != _checksum(body):
         raise ValueError("its checksum is wrong")
-    if body["format"] > FORMAT:
-        raise Refused(f"{checkpoint} has format {body['format']}, which needs a newer FrugalZero.")
+    migrations.require_known(body["format"], checkpoint)
     return body
+
+
+def settings(checkpoint: Path) -> dict[str, Any]:
+    body = manifest(checkpoint)
+    with safe_open(checkpoint / TRAINER, "numpy") as file:
+        names = (name for name in file.keys() if name.endswith("_scales"))  # noqa: SIM118
+        scales = {name: file.get_tensor(name) for name in names}
+    return migrations.of_weights(body["settings"], body["spaces"], scales)
 
 
 def is_whole(file: Path, checksum: str) -> bool:

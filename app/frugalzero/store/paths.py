@@ -7,7 +7,7 @@ from typing import Any
 
 from frugalzero.errors import Refused
 from frugalzero.runtime.scratch import USERS_HOME
-from frugalzero.settings.dumping import nested
+from frugalzero.settings.text import nested
 from frugalzero.store.folder import file_name
 
 

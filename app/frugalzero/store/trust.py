@@ -5,8 +5,6 @@ in an experiment file. Each such name leaves an empty file in the user's own fol
 """
 
 import hashlib
-import json
-import socket
 import sys
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
@@ -20,7 +18,8 @@ from frugalzero.settings.hidden import hidden_in
 from frugalzero.settings.loading import read_settings
 from frugalzero.settings.resolve import env_settings, with_defaults
 from frugalzero.settings.schema import PARTS
-from frugalzero.store.folder import CONFIG, IDENTITY
+from frugalzero.store import migrations
+from frugalzero.store.folder import CONFIG
 
 ACTING = ("encoder", "network", "planner")
 
@@ -93,15 +92,6 @@ def _mark(code: str) -> Path:
 
 
 def recognise_own_run(folder: Path) -> None:
-    """Release 0.1.0 remembered nothing. Its run is this user's if it was made in this very place.
-
-    A file from elsewhere would have to guess both the machine's name and its own path.
-    """
-    with suppress(OSError, ValueError, LookupError, TypeError, Refused):
-        if "remembered" in json.loads((folder / IDENTITY).read_bytes()):
-            return
-        hosts = {role["host"] for role in json.loads((folder / "logs/roles.json").read_bytes())}
-        lines = (folder / "logs/driver.log").read_text("utf-8").splitlines()
-        places = {Path(line.partition(", in ")[2]) for line in lines if ", in /" in line}
-        if socket.gethostname() in hosts and folder.resolve() in map(Path.resolve, places):
+    if migrations.was_made_here(folder):
+        with suppress(Refused):
             remember(read_settings(folder / CONFIG, ()).values)

@@ -13,9 +13,9 @@ from omegaconf import DictConfig
 
 from frugalzero.errors import JobError, Refused
 from frugalzero.loggers.terminal import say
-from frugalzero.settings.dumping import nested
-from frugalzero.settings.loading import CONFIG_FOLDER
+from frugalzero.settings.recipes import CONFIG_FOLDER
 from frugalzero.settings.schema import KEYS
+from frugalzero.settings.text import nested
 
 
 def show_end(error: BaseException, prefix: str = "") -> int:

@@ -4,15 +4,15 @@ import itertools
 import os
 import re
 from collections.abc import Iterator, Sequence
-from urllib.parse import unquote
 
 from hydra.core.override_parser.overrides_parser import OverridesParser
-from hydra.core.override_parser.types import IntervalSweep
+from hydra.core.override_parser.types import IntervalSweep, Quote, QuotedString
 from hydra.errors import HydraException
-from yaml import MappingNode, ScalarNode
 
 from frugalzero.errors import Refused
-from frugalzero.settings.loading import CONFIG_FOLDER, QUOTED, parse_inline, read_settings, unquoted
+from frugalzero.settings.hiding import escaped
+from frugalzero.settings.loading import QUOTED, parse_value, read_settings
+from frugalzero.settings.recipes import CONFIG_FOLDER
 from frugalzero.settings.schema import KEYS
 from frugalzero.settings.values import base_type, looks_typed
 
@@ -24,14 +24,12 @@ _CHECKED_VALUES = 100  # of a range, which may be very long
 def expand_params(name: str, text: str) -> Iterator[tuple[str, str]]:
     """`hydra.sweeper.params` as the overrides that it stands for; any other override as it is."""
     if name.startswith(f"{_PARAMS}."):
-        yield name.removeprefix(f"{_PARAMS}."), unquoted(text)
+        yield name.removeprefix(f"{_PARAMS}."), str(parse_value("tag", text))
     elif name == _PARAMS:
-        root = parse_inline(name, text)
-        pairs = root.value if isinstance(root, MappingNode) else [(root, None)]
-        for key, value in pairs:
-            if not (isinstance(key, ScalarNode) and isinstance(value, ScalarNode) and value.value):
-                raise Refused(f"{name} must have the form {{optimizer.lr: 'interval(0.01, 0.1)'}}.")
-            yield key.value.lstrip("+"), value.value
+        pairs = parse_value(name, text)
+        if not (isinstance(pairs, dict) and all(isinstance(x, str) for x in pairs.values())):
+            raise Refused(f"{name} must have the form {{optimizer.lr: 'interval(0.01, 0.1)'}}.")
+        yield from ((str(key).lstrip("+"), str(value)) for key, value in pairs.items())
     else:
         yield name, text
 
@@ -67,7 +65,9 @@ def to_hydra(name: str, text: str) -> str:
 def from_hydra(override: str) -> str:
     """One job's override, as the user typed its value."""
     name, _, text = override.partition("=")
-    return f"{name.lstrip('+').removeprefix(_GROUP)}={unquote(unquoted(text))}"
+    if re.fullmatch(r"(['\"]).*\1", text, re.DOTALL):
+        text = str(OverridesParser.create().parse_override(f"key={text}").value())
+    return f"{name.lstrip('+').removeprefix(_GROUP)}={text}"
 
 
 def _protect(value: str) -> str:
@@ -75,7 +75,7 @@ def _protect(value: str) -> str:
     is_word = re.fullmatch(r"[A-Za-z][\w./-]*", value, re.ASCII) and not looks_typed(value.lower())
     if is_word or re.fullmatch(r"0|-?[1-9]\d*|0\.0{0,3}[1-9]\d{0,9}(?<!0)", value, re.ASCII):
         return value
-    return "'" + re.sub(r"[%$'\\]", lambda match: f"%{ord(match[0]):02X}", value) + "'"
+    return QuotedString(escaped(value), Quote.single).with_quotes()
 
 
 def _choices(text: str) -> list[str]:

@@ -13,6 +13,7 @@ from frugalzero.errors import Interrupted, JobError, Refused
 from frugalzero.host.signals import StoppedInWandb
 from frugalzero.loggers.terminal import say
 from frugalzero.settings.given import Given
+from frugalzero.settings.hiding import escaped
 from frugalzero.settings.resolve import with_defaults
 from frugalzero.settings.schema import AUTO
 from frugalzero.store.folder import new_folder, write_whole
@@ -100,5 +101,5 @@ def _in_its_folder(given: Given, number: int, note: Path) -> Given:
     if not note.exists():
         folder, _ = folders.named_folder(given, number)
         write_whole(note, bytes(folder or folders.unnamed_folder(with_defaults(given.values))))
-    escaped = note.read_text(errors="surrogateescape").replace("${", "\\${")
-    return replace(given, command_line=given.command_line | {"save_path": escaped, "resume": AUTO})
+    path = escaped(note.read_text(errors="surrogateescape"))
+    return replace(given, command_line=given.command_line | {"save_path": path, "resume": AUTO})

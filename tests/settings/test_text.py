@@ -4,7 +4,7 @@ import time
 import pytest
 
 from frugalzero.errors import Refused
-from frugalzero.settings import document
+from frugalzero.settings import text
 from frugalzero.settings.loading import read_settings
 
 CLEAN = "tag: café\nenv:\n  game: Acrobot-v1\n  n_skip: 2\n"
@@ -50,27 +50,25 @@ def test_an_alias_repeats_its_anchor(tmp_path):
 @pytest.mark.parametrize(
     ("data", "message"),
     [
-        (CLEAN + "  n_skip: 3\n", "line 5: n_skip is already set on line 4"),
-        (CLEAN + "env:\n  n_stack: 3\n", "line 5: env is already set on line 2"),
-        (CLEAN + "env.n_skip: 3\n", "line 5: env.n_skip is already set on line 4"),
-        ("env:\n\tgame: Pong\n", "line 2: YAML does not allow a tab"),
-        ("tag:\xa0a\nthreads: 2\n", "line 1: a no-break space"),
-        ("env:\n  game: Pong\n   n_skip: 2\n", "line 3: not valid YAML"),
-        (
-            CLEAN + "trian:\n  batch_size: 4\n",
-            "line 5: trian is not a setting. Did you mean train?",
-        ),
-        (CLEAN + "  n_stack: four\n", "line 5: env.n_stack=four must be a whole number"),
-        (CLEAN + "---\ntag: b\n", "line 6: a second document"),
-        (CLEAN.encode("latin-1"), "line 1: not UTF-8"),
-        ("env.game=Pong\n", "line 1: an experiment file holds `key: value` lines"),
-        ("tag: !!python/name:os.getcwd\n", "line 1: the tag"),
-        ("debug: &a [*a]\n", "line 1: *a names nothing"),
-        ('save_path: "C:\\new"\n', "line 1: save_path='C:\\new' must be text"),
+        (CLEAN + "  n_skip: 3\n", "n_skip is set twice"),
+        (CLEAN + "env:\n  n_stack: 3\n", "env is set twice"),
+        (CLEAN + "env.n_skip: 3\n", "env.n_skip is set twice"),
+        ("env:\n\tgame: Pong\n", "not valid YAML by line 2: found character that cannot start"),
+        ("tag:\xa0a\nthreads: 2\n", "not valid YAML by line 2"),
+        ("env:\n  game: Pong\n   n_skip: 2\n", "not valid YAML by line 3"),
+        ("trian:\n  batch_size: 4\n", "trian.batch_size is not a setting. Did you mean train."),
+        (CLEAN + "  n_stack: four\n", "env.n_stack=four must be a whole number"),
+        (CLEAN + "---\ntag: b\n", "it holds a second document"),
+        (CLEAN.encode("latin-1"), "not UTF-8"),
+        ("env.game=Pong\n", "an experiment file holds `key: value` lines"),
+        ("tag: !!python/name:os.getcwd\n", "not valid YAML by line 1"),
+        ("debug: &a [*a]\n", "over the limit"),
+        ('save_path: "C:\\new"\n', "save_path='C:\\new' must be text"),
+        ("format_version: 99\n", "it has format 99, which needs a newer"),
     ],
 )
-def test_a_broken_file_is_refused_with_the_line_and_the_cause(tmp_path, data, message):
-    with pytest.raises(Refused, match=re.escape(f"exp.yaml, {message}")):
+def test_a_broken_file_is_refused_with_its_cause(tmp_path, data, message):
+    with pytest.raises(Refused, match=re.escape(f"exp.yaml: {message}")):
         read(tmp_path, data)
 
 
@@ -88,10 +86,10 @@ def chain(length, width):
 @pytest.mark.parametrize(
     ("data", "message"),
     [
-        ("#" * (document.MAX_BYTES + 1), "over 256 KiB"),
-        ("debug: " + "[" * 25 + "]" * 25, "limit of 20 levels"),
+        ("#" * (text.MAX_BYTES + 1), "over 256 KiB"),
+        ("debug: " + "[" * 25 + "]" * 25, "20 levels"),
         ("debug: " + "[" * 100_000, "nesting depth|20 levels"),
-        (chain(100, width=1), "limit of 20 levels"),
+        (chain(100, width=1), "20 levels"),
         (chain(12, width=9), "limit of 10,000 values"),
     ],
     ids=["size", "nesting", "endless nesting", "nesting through aliases", "expansion"],

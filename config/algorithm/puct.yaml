@@ -1,0 +1,17 @@
+# @package _global_
+# What both baselines share: MuZero's search, and none of our additions.
+
+rl:
+  imagined_weight: 0
+  curiosity: 0
+train:
+  policy_target: candidates
+mcts:
+  algorithm: puct
+  num_simulations: 50
+  mean_candidate: false
+  mirrored: false
+  inner_spread: 1
+model:
+  decoder: false
+  end_flag: false

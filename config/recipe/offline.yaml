@@ -1,0 +1,27 @@
+# @package _global_
+# Learning from a log alone. docs/logs-to-onnx.md gives the reasons.
+defaults: [base, _self_]
+
+recipe: offline
+rl:
+  discount: 0.995
+  td_steps: 40
+  imagined_weight: 0
+  curiosity: 0
+train:
+  batch_size: 64
+  value_loss_coeff: 0.5
+  policy_loss_coeff: 3
+  policy_gradient_scale: 1
+  consistency_coeff: 0.5
+  policy_target: candidates
+mcts:
+  max_reach: 1
+  mean_candidate: false
+  mirrored: false
+reanalyze:
+  max_age: 2000
+model:
+  reward_scale: null
+  end_flag: false
+  min_std: 0.05

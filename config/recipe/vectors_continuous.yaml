@@ -1,0 +1,9 @@
+# @package _global_
+# Vectors, and continuous actions of five or more dimensions.
+defaults: [base, _self_]
+
+recipe: vectors_continuous
+rl:
+  td_steps: 3
+mcts:
+  c_scale: 0.4
