@@ -21,6 +21,7 @@ from frugalzero.roles.replay_server import ReplayServer
 from frugalzero.roles.setup import Setup
 from frugalzero.roles.storage import Phase, Storage
 from frugalzero.settings.resolve import resolve
+from frugalzero.settings.schema import Config
 from frugalzero.settings.sections import for_learner
 
 ATARI = {"agent_name": "atari_agent", "device": "cpu"}
@@ -28,18 +29,18 @@ LIFE = 100  # transitions in an episode; each also stores its first frame
 NEW_BETWEEN_CHECKPOINTS = 1800  # 10 transitions a second, the paper's pace on its GPUs
 
 
-def _fill(replay: ReplayServer, transitions: int) -> None:
-    shipment = episode(replay.config, PONG, LIFE, np.random.default_rng(0))
+def _fill(config: Config, replay: ReplayServer, transitions: int) -> None:
+    shipment = episode(config, PONG, LIFE, np.random.default_rng(0))
     while replay.count < transitions:
         replay.add(shipment)
 
 
 def _memory(setup: Setup) -> Figure:
     transitions = setup.config.capacity
-    _fill(ReplayServer(setup), 1)  # loads the kernels
+    _fill(setup.config, ReplayServer(setup), 1)  # loads the kernels
     before = psutil.Process().memory_info().rss
     replay = ReplayServer(setup)
-    _fill(replay, transitions)
+    _fill(setup.config, replay, transitions)
     grown = psutil.Process().memory_info().rss - before
     ratio = grown / (transitions * frame_bytes(PONG))
     return Figure(f"replay_over_frames_{transitions}", ratio, "<= 1.15", f"{grown / 1e9:.2f} GB")
@@ -51,7 +52,7 @@ def _pause(setup: Setup) -> Figure:
     storage.request(trainer)
     storage.finish(trainer, m.Trained(learner.network.weights(), learner.target.weights()), 0)
     for to_come in (3, 2, 1, 0):
-        _fill(replay, replay.capacity - to_come * NEW_BETWEEN_CHECKPOINTS)
+        _fill(setup.config, replay, replay.capacity - to_come * NEW_BETWEEN_CHECKPOINTS)
         storage.phase, began = Phase.STOPPING, time.perf_counter()
         storage.request(trainer)
         storage.finish(trainer, m.Saved(learner.network.weights(), learner.state()), 0)

@@ -1,7 +1,8 @@
-"""Settings and spaces for the benchmarks. Needs only torch, NumPy and Numba."""
+"""Settings and spaces for the benchmarks."""
 
 from typing import Any
 
+from frugalzero.settings.loading import read_settings
 from frugalzero.spec import Part, Spec
 
 WALKER = Spec((Part("vector", "vector", (24,)),), discrete=False, action_size=6)
@@ -13,6 +14,4 @@ SMALL_WALKER_PIXELS = Spec((Part("image0", "image", (1, 64, 64)),), discrete=Fal
 
 
 def preset(name: str) -> dict[str, Any]:
-    from frugalzero.settings.loading import read_settings  # this alone needs PyYAML
-
     return read_settings(name, ()).values

@@ -55,18 +55,6 @@ def averages(runs: Runs) -> list[list[str]]:
     return rows
 
 
-def held(runs: Runs) -> list[list[str]]:
-    rows = [["Game", "The preset", "Held for 8 frames", "Human-normalised", "Minutes"]]
-    for game in plan.HELD_GAMES:
-        usual, longer = runs.get(plan.atari(game, 0)), runs.get(plan.atari_held(game))
-        if not (usual and longer):
-            continue
-        scores = [usual.final_score or 0.0, longer.final_score or 0.0]
-        change = " to ".join(f"{atari_baselines()[game].normalise(each):.2f}" for each in scores)
-        rows.append([game, *map(_score, scores), change, f"{longer.wall_seconds / 60:.0f}"])
-    return rows
-
-
 def single(runs: Runs, jobs: Iterable[plan.Job]) -> list[list[str]]:
     rows = [["Game", "Seed", "Score", "Minutes", "Random", "Human"]]
     for job in jobs:

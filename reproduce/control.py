@@ -50,13 +50,3 @@ def averages(runs: Runs, kept: Path) -> list[list[str]]:
             cells = with_interval(mean), *(shown(fmean(column)) for column in others)
             rows.append([f"{label}: {len(made)} of {len(group)}", *cells])
     return rows
-
-
-def larger(runs: Runs) -> list[list[str]]:
-    rows = [["Seed", *(f"`{game}`" for game in plan.TUNED_TASKS), "Mean"]]
-    for seed in plan.SEEDS:
-        jobs = [plan.control_larger(game, seed) for game in plan.TUNED_TASKS]
-        if all(job in runs for job in jobs):
-            scores = [runs[job].final_score or 0.0 for job in jobs]
-            rows.append([str(seed), *map(shown, [*scores, fmean(scores)])])
-    return rows

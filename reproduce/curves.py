@@ -1,4 +1,4 @@
-"""A finished run's evaluations, or a fit's losses, as a small CSV. No more of it is kept."""
+"""A finished run's evaluations, as a small CSV. No more of it is kept."""
 
 import csv
 import io
@@ -17,10 +17,6 @@ from reproduce.plan import JOBS, Job
 Runs = dict[Job, Run]
 SEARCHES_FILE = "searches.json"  # in a run folder
 COUNTERS = ("transitions", "frames", "updates", "wall_seconds")
-LOSSES = (
-    *(f"loss/{name}" for name in ("reward", "value", "policy", "consistency")),
-    *(f"error/{name}" for name in ("reward", "value")),
-)
 
 
 def path(curves: Path, job: Job) -> Path:
@@ -30,18 +26,11 @@ def path(curves: Path, job: Job) -> Path:
 def write(curves: Path, job: Job, run_folder: Path, commit: str) -> None:
     summary = json.loads((run_folder / "summary.json").read_bytes())
     metrics = map(json.loads, (run_folder / "metrics.jsonl").read_bytes().splitlines())
-    if job.study == "fit":
-        rows = [
-            _counters(row) | {name: f"{row[name]:.4g}" for name in LOSSES}
-            for row in metrics
-            if "loss/total" in row
-        ]
-    else:
-        points = [("periodic", row, row["eval/score"]) for row in metrics if "eval/score" in row]
-        rows = [
-            {"evaluation": kind} | _counters(row) | {"score": round(score, 2)}
-            for kind, row, score in (*points, ("final", summary, summary["final_score"]))
-        ]
+    points = [("periodic", row, row["eval/score"]) for row in metrics if "eval/score" in row]
+    rows = [
+        {"evaluation": kind} | _counters(row) | {"score": round(score, 2)}
+        for kind, row, score in (*points, ("final", summary, summary["final_score"]))
+    ]
     if job.other_searches:
         others = json.loads((run_folder / SEARCHES_FILE).read_bytes())
         rows[-1] |= {name: round(score, 2) for name, score in others.items()}
@@ -75,8 +64,8 @@ def finals(curves: Path, job: Job, names: Sequence[str]) -> list[float]:
 
 
 def scored(curves: Path) -> Runs:
-    """The runs that have a curve of scores."""
-    made = (job for job in JOBS if job.study != "fit" and path(curves, job).exists())
+    """The runs that have a curve."""
+    made = (job for job in JOBS if path(curves, job).exists())
     return {job: read(curves, job) for job in made}
 
 

@@ -40,11 +40,10 @@ def control(runs: Runs) -> Figure:
 def atari(runs: Runs) -> Figure:
     figure, panels = _panels(list(played(runs, "atari", plan.ATARI_GAMES)))
     for game, axes in panels.items():
-        lines = [(plan.atari(game, s), _STYLES[s], "C0", f"seed {s}") for s in plan.ATARI_SEEDS]
-        for job, style, color, label in (*lines, (plan.atari_patches(game), "-", "C2", "patches")):
-            if run := runs.get(job):
+        for seed in plan.ATARI_SEEDS:
+            if run := runs.get(plan.atari(game, seed)):
                 frames, scores = run.score_by_frames.T
-                axes.plot(frames / 1000, scores, style, color=color, label=label)
+                axes.plot(frames / 1000, scores, _STYLES[seed], color="C0", label=f"seed {seed}")
         random, human = atari_baselines()[game]
         axes.axhline(random, color="C7", label="random")
         axes.axhline(human, color="C1", label="human")

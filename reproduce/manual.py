@@ -22,17 +22,12 @@ def update(page: Path, kept: Path) -> None:
         "cartpole": gym.cartpole(runs),
         "control": control.tasks(runs, kept),
         "control_averages": control.averages(runs, kept),
-        "control_larger": control.larger(runs),
-        "max_age": _ages(runs),
         "pixels": _pixels(runs),
         "minatar": _minatar(runs),
         "atari": atari.games(runs),
         "atari_averages": atari.averages(runs),
-        "atari_held": atari.held(runs),
-        "atari_patches": atari.single(runs, map(plan.atari_patches, plan.PATCH_GAMES)),
         "atari_small": atari.single(runs, [plan.SMALL]),
         "paper": _paper(runs),
-        "fits": _fits(kept),
     }
     text = re.sub(
         r"(<!-- (\w+) -->\n).*?(<!-- end -->)",
@@ -53,16 +48,6 @@ def _markdown(rows: Sequence[Sequence[str]]) -> str:
 
 def _outcome(run: Run | None) -> str:
     return f"{run.final_score:.0f} in {run.wall_seconds:,.0f} s" if run else MISSING
-
-
-def _ages(runs: Runs) -> list[list[str]]:
-    return [
-        ["`reanalyze.max_age`", *plan.AGES],
-        *(
-            [f"`{game}`", *(_outcome(runs.get(plan.aged(game, age))) for age in plan.AGES)]
-            for game in plan.AGE_TASKS
-        ),
-    ]
 
 
 def _pixels(runs: Runs) -> list[list[str]]:
@@ -106,14 +91,3 @@ def _paper(runs: Runs) -> list[list[str]]:
             shown(run.wall_seconds / 60),
         ],
     ]
-
-
-def _fits(kept: Path) -> list[list[str]]:
-    rows = [["Preset", "Task", *(f"`{name}`" for name in curves.LOSSES)]]
-    for job, preset in plan.FITS.items():
-        cells = [MISSING] * len(curves.LOSSES)
-        if curves.path(kept, job).exists():
-            series = curves.columns(kept, job, curves.LOSSES)
-            cells = [f"{each[0]:.3g} → {each[-1]:.3g}" for each in series]
-        rows.append([f"`{preset}`", f"`{job.game}`", *cells])
-    return rows

@@ -43,7 +43,7 @@ def test_cfg_prints_the_combined_settings(tmp_path):
 def test_what_cfg_prints_is_what_the_run_uses(tmp_path, preset, capsys):
     given = small(tmp_path / "run", data__total_transitions=24)
     shown = run(tmp_path, f"exp_config={preset}", *arguments(given), "--cfg", "job").stdout
-    assert "auto" not in shown and list(tmp_path.iterdir()) == []
+    assert ": auto" not in shown and list(tmp_path.iterdir()) == []
     (tmp_path / "saved.yaml").write_text(shown)
     alone = ["ray.single_process=true"]
     frugalzero.train(preset, [*arguments(given), *alone])

@@ -1,4 +1,4 @@
-"""Updates on fixed batches, for tests in this process and in others. Needs only the core."""
+"""Updates on fixed batches, for tests in this process and in others."""
 
 from dataclasses import replace
 from functools import partial

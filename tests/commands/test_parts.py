@@ -181,6 +181,13 @@ class Narrow(nn.Linear):
     def forward(self, inputs):
         return super().forward(inputs["vector"])
 
+class Head:
+    def __init__(self, sizes):
+        self.reward = nn.Linear(*sizes.latent, 3)
+
+def unfit(*_):
+    return lambda window: window.reward
+
 def raising(sizes):
     return 1 / 0
 
@@ -208,8 +215,11 @@ def endless():
         ("encoder", "Narow", {}, "Did you mean Narrow"),
         ("encoder", "Narrow", {"encoder.kwargs.size": 3}, r"encoder\.kwargs=.*argument 'size'"),
         ("encoder", "raising", {}, r"ZeroDivisionError.*broken_parts\.py, line 13"),
-        ("network", "Narrow", {}, "network's representation must be a torch.nn.Module"),
-        ("network", "Narrow", {"model.value_prefix": True}, r"model\.value_prefix=false"),
+        ("network", "Narrow", {}, "must give one or more of representation"),
+        ("network", "Head", {}, r"network's reward gives \[n, 3\], where \[n, 51\] is due"),
+        ("optimizer", "unfit", {}, r"must give a torch\.optim\.Optimizer"),
+        ("value_target", "unfit", {}, r"must be a tensor of \[positions, batch\]"),
+        ("network", "Head", {"model.value_prefix": True}, r"model\.value_prefix=false"),
         ("loss", "clashing", {}, "loss/value needs a new name"),
         ("loss", "unreduced", {}, "loss/mine must be a tensor of one number"),
         ("planner", "shapeless", {}, r"policy has shape \(4,\), not \(4, 2\)"),

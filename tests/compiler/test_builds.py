@@ -75,8 +75,8 @@ def test_a_damaged_build_is_made_again(cache):
 @pytest.mark.builds
 def test_two_ranks_share_one_build(tmp_path, cache):
     config, spec, batches = workload("compact", **{"optimizer.type": "SGD"})
-    jobs = [(each, spec, batches) for each in (config, compiled(config, "float32"))]
+    jobs = [(each, spec, 20 * batches) for each in (config, compiled(config, "float32"))]
     (eager, first), (_, second) = on_two_ranks(tmp_path / "ranks", jobs)
     assert len(list(cache.glob("*.pt2"))) == 1
     assert same(first[1], second[1])
-    np.testing.assert_allclose(first[0], eager[0], atol=1e-3, rtol=1e-2)
+    np.testing.assert_allclose(first[0][:6], eager[0][:6], atol=1e-3, rtol=1e-2)

@@ -1,4 +1,4 @@
-"""With only torch, NumPy, Numba and pytest: `PYTHONPATH=app pytest --noconftest tests/cuda`."""
+"""Without installing the package: `PYTHONPATH=app pytest --noconftest tests/cuda`."""
 
 from dataclasses import replace
 

@@ -87,9 +87,6 @@ def test_where_it_is_the_default(given, spec, expected):
     assert resolve(read_settings(None, given).values, spec).model.end_flag is expected
 
 
-@pytest.mark.parametrize(
-    "given", [{"agent_name": "dmc_state_agent"}, {"network.factory": "a.py:b"}]
-)
-def test_other_networks_refuse_it(given):
+def test_the_papers_networks_refuse_it():
     with pytest.raises(Refused, match=r"model\.end_flag"):
-        resolve(given | {"model.end_flag": True}, CONTINUOUS)
+        resolve({"agent_name": "dmc_state_agent", "model.end_flag": True}, CONTINUOUS)

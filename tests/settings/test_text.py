@@ -89,7 +89,7 @@ def chain(length, width):
         ("#" * (text.MAX_BYTES + 1), "over 256 KiB"),
         ("debug: " + "[" * 25 + "]" * 25, "20 levels"),
         ("debug: " + "[" * 100_000, "nesting depth|20 levels"),
-        (chain(100, width=1), "20 levels"),
+        (chain(200, width=1), "limit of 10,000 values"),
         (chain(12, width=9), "limit of 10,000 values"),
     ],
     ids=["size", "nesting", "endless nesting", "nesting through aliases", "expansion"],

@@ -25,7 +25,8 @@ def test_every_released_format_opens_and_resumes(tmp_path, fixture):
     assert agent.act(seen, search=False) == pytest.approx(expected["policy"], abs=1e-4)
     before = rows(folder, "loss/total")
     # The runs that state no budget had finished, at 24 transitions and 12 updates.
-    ended = resume(folder) if "budget" in expected else resume(folder, data__total_transitions=32)
+    more = {} if "budget" in expected else {"data__total_transitions": 32}
+    ended = resume(folder, trust_code=True, **more)
     assert [ended["transitions"], ended["updates"]] == expected.get("budget", [32, 16])
     assert rows(folder, "loss/total")[: len(before)] == before
 
@@ -68,7 +69,7 @@ def test_a_run_that_starts_from_a_released_agent_has_no_end_flag(tmp_path):
 
 def test_a_released_run_on_grids_goes_on_without_standardising_them(tmp_path):
     folder = shutil.copytree(RUNS / "format_1_compact_agent_on_grids", tmp_path / "run")
-    resume(folder, data__total_transitions=32)
+    resume(folder, data__total_transitions=32, trust_code=True)
     assert "grid_scales" not in weights(folder)
     assert not frugalzero.load_agent(folder).config.model.standardise_grids
 

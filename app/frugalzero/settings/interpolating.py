@@ -56,16 +56,21 @@ def filled_in(written: Mapping[str, Any], known: Mapping[str, Any]) -> dict[str,
             if OmegaConf.is_config(value):
                 value = OmegaConf.to_container(value, resolve=True)
         except OmegaConfBaseException as error:
-            # Text may hold these characters by chance, unless it seems to mean a setting.
-            if (name in KEYS and base_type(KEYS[name]) is not str) or _NAMES_A_GROUP.search(
-                str(text)
-            ):
+            if not _may_stay(name, text, is_hidden):
                 raise Refused(
                     f"{name}={shown(text)} cannot be filled in: {_cause(error)}."
                 ) from None
             value = text
         found[name] = value if name in KEYS else _but_the_hidden(value, text, is_hidden)
     return found
+
+
+def _may_stay(name: str, written: Any, is_hidden: Callable[[str], bool]) -> bool:
+    """Text may hold `${` by chance, unless it seems to mean a setting."""
+    if name not in KEYS and any(map(is_hidden, texts(written))):
+        return True  # a variable is needed only when its function is called
+    is_text = name not in KEYS or base_type(KEYS[name]) is str
+    return is_text and not _NAMES_A_GROUP.search(str(written))
 
 
 def _cause(error: Exception) -> str:

@@ -30,7 +30,8 @@ def tables() -> str:
         sections += [f"### {group}\n", _keys(names)]
     sections += [
         "### Advanced\n",
-        "[The results](results.md#advanced-settings) say what each was measured to bring.\n",
+        "[The algorithm's page](algorithm.md#where-our-own-family-departs-from-the-paper) says why "
+        "they exist.\n",
         _keys(ADVANCED),
     ]
     return "\n".join(sections)

@@ -144,6 +144,8 @@ def _eval_interval(config: Config, episode_limit: int | None) -> int:
 
 def _repays_a_build(config: Config) -> bool:
     """A run that may stop at a score is taken to need a quarter of its updates."""
+    if config.family == "pixel" and config.device == "cpu":
+        return False  # no heartbeat can leave during a compiled update, and these take long
     updates = config.total_updates // (1 if config.train.stop_score is None else 4)
     return config.mode in ("train", "check") and updates >= _UPDATES_THAT_REPAY_A_BUILD
 

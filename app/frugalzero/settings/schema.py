@@ -227,7 +227,7 @@ class TrainSettings:
     compile: bool = key(
         AUTO,
         "Compile the update and the search, which needs a C++ compiler. "
-        "`auto`: from 5,000 updates on, or 20,000 with a `stop_score`.",
+        "`auto`: for longer runs; see the page on performance.",
     )
     precision: Literal["float32", "bfloat16"] = key(
         AUTO, "Precision of training's updates and searches. `auto`: see the page on performance."

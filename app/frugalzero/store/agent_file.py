@@ -11,7 +11,7 @@ import safetensors.numpy
 from safetensors import SafetensorError, safe_open
 
 from frugalzero.errors import Refused
-from frugalzero.settings.schema import FAMILIES, Config, flatten
+from frugalzero.settings.schema import FAMILIES, KEYS, Config, flatten
 from frugalzero.spec import Array
 from frugalzero.store import migrations
 from frugalzero.store.folder import AGENT, write_whole
@@ -57,8 +57,8 @@ def read(source: str | os.PathLike[str]) -> AgentFile:
         _check_whole(weights, metadata)
         spaces = metadata["spaces"]
         settings = migrations.of_weights(json.loads(metadata["config"]), spaces, weights)
-        if settings["agent_name"] not in FAMILIES:
-            raise ValueError("it names no network family")
+        if KEYS.keys() - settings.keys() or settings["agent_name"] not in FAMILIES:
+            raise ValueError("its settings are not whole")
         facts = migrations.agent_facts(metadata, path)
         return AgentFile(path, migrations.weights(weights), settings, spaces, **facts)
     except (OSError, SafetensorError) as error:
