@@ -35,7 +35,7 @@ def test_the_results_page_shows_the_committed_curves(tmp_path):
     made = [job for job in plan.JOBS if curves.path(kept, job).exists()]
     assert {curves.path(kept, job) for job in made} == set(kept.rglob("*.csv"))
     copy = tmp_path / page.name
-    copy.write_text(page.read_text().replace("| `cheetah_run` |", "| outdated |"))
+    copy.write_text(page.read_text().replace("| Boxing |", "| outdated |"))
     assert copy.read_text() != page.read_text()
     manual.update(copy, kept)
     assert copy.read_text() == page.read_text()

@@ -214,7 +214,7 @@ def endless():
         ("encoder", "Narrow", {}, r"encoder gives \[n, 3\], where \[n, 64\] is due"),
         ("encoder", "Narow", {}, "Did you mean Narrow"),
         ("encoder", "Narrow", {"encoder.kwargs.size": 3}, r"encoder\.kwargs=.*argument 'size'"),
-        ("encoder", "raising", {}, r"ZeroDivisionError.*broken_parts\.py, line 13"),
+        ("encoder", "raising", {}, r"ZeroDivisionError.*broken_parts\.py, line 20"),
         ("network", "Narrow", {}, "must give one or more of representation"),
         ("network", "Head", {}, r"network's reward gives \[n, 3\], where \[n, 51\] is due"),
         ("optimizer", "unfit", {}, r"must give a torch\.optim\.Optimizer"),

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-MAIN = Path(__file__).parents[1] / "main.py"
+MAIN = Path(__file__).parents[2] / "main.py"
 TINY = [
     *("exp_config=cartpole", "ray.single_process=true", "data.total_transitions=60"),
     *("eval.n_episodes=1", "eval.videos=0", "eval.max_episode_steps=20", "wandb.mode=disabled"),

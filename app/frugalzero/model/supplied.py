@@ -117,4 +117,5 @@ def _shape_given(module: nn.Module, *inputs: Tensor | dict[str, Tensor]) -> tupl
 
 def _expect(what: str, found: tuple[int, ...], due: tuple[int, ...]) -> None:
     if found != due:
-        raise Refused(f"{what} gives {['n', *found]}, where {['n', *due]} is due.".replace("'", ""))
+        given, wanted = (", ".join(map(str, ("n", *shape))) for shape in (found, due))
+        raise Refused(f"{what} gives [{given}], where [{wanted}] is due.")
