@@ -70,7 +70,9 @@ def compose(
         with hydra.initialize(version_base="1.3", job_name="frugalzero"):
             return dict(_composed(choices, added=()))
     except (HydraException, OmegaConfBaseException, ValueError) as error:
-        cause = " ".join(str(error).partition("Config search path")[0].split())
+        cause = " ".join(
+            (str(error) or str(error.__cause__)).partition("Config search path")[0].split()
+        )
         raise Refused(
             f"{first or _FIRST}: {cause} (sought in {', '.join(map(str, folders))})"
         ) from None

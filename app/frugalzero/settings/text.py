@@ -19,6 +19,10 @@ MAX_BYTES, MAX_DEPTH, MAX_NODES = 256 * 1024, 20, 10_000  # nodes count with ali
 class _Loader(yaml.CSafeLoader):
     yaml_implicit_resolvers: Any = {}  # noqa: RUF012
 
+    def bare(self, node: Any) -> Bare | None:
+        text = self.construct_scalar(node)
+        return None if text in NULLS else Bare(text)
+
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> Any:
         names = [str(key.value) for key, _ in node.value]
         if twice := next((name for name in names if names.count(name) > 1), None):
@@ -37,9 +41,13 @@ class _Dumper(yaml.SafeDumper):
         return self.represent_sequence(self.DEFAULT_SEQUENCE_TAG, items, flow_style=True)
 
 
-_Loader.add_implicit_resolver("tag:yaml.org,2002:merge", re.compile("<<$"), ["<"])
+_TAG = "tag:yaml.org,2002:"
+_BARE_TAGS = ("bare", *(_TAG + name for name in ("int", "float", "bool")))
+_TAGS = {None, *_BARE_TAGS, *(_TAG + name for name in ("str", "map", "seq"))}
+_Loader.add_implicit_resolver(_TAG + "merge", re.compile("<<$"), ["<"])
 _Loader.add_implicit_resolver("bare", re.compile(""), None)
-_Loader.add_constructor("bare", lambda _, node: None if node.value in NULLS else Bare(node.value))
+for _tag in _BARE_TAGS:
+    _Loader.add_constructor(_tag, _Loader.bare)
 _Dumper.add_representer(str, _Dumper.text)
 _Dumper.add_multi_representer(str, _Dumper.text)
 _Dumper.add_representer(tuple, _Dumper.inline)
@@ -83,6 +91,8 @@ def _check_limits(data: bytes) -> None:
     sizes: dict[str | None, int] = {}
     nodes = 0
     for event in yaml.parse(data, _Loader):
+        if (tag := getattr(event, "tag", None)) not in _TAGS:
+            raise Refused(f"the tag {tag} is not supported. Write a plain value.")
         if isinstance(event, yaml.CollectionStartEvent):
             opened.append((event.anchor, nodes))
             sizes[event.anchor] = MAX_NODES  # until it ends, an alias of it is endless
