@@ -5,6 +5,7 @@ from hydra import compose, initialize_config_dir
 from omegaconf import OmegaConf
 
 from frugalzero.errors import Refused
+from frugalzero.settings import recipes
 from frugalzero.settings.loading import read_settings
 from frugalzero.settings.text import nested
 
@@ -97,3 +98,13 @@ def test_an_algorithm_overrides_what_lies_below_the_place_that_names_it(tmp_path
     (file := tmp_path / "own.yaml").write_text("defaults: [cartpole]\nalgorithm: efficientzero_v1")
     assert target(file, []) == "sarsa"
     assert "mcts.algorithm" not in read_settings(file, ["algorithm=efficientzero_v2"]).values
+
+
+def test_an_algorithm_may_be_named_deep_within_the_files(folder):
+    recipes.option.cache_clear()
+    (folder / "inner.yaml").write_text("algorithm: muzero")
+    (folder / "theirs.yaml").write_text("agent_name: state_agent")
+    (folder / "own.yaml").write_text("defaults: [inner, theirs]")
+    values = read_settings(folder / "own.yaml", ["optimizer=adam"]).values
+    names = ("mcts.algorithm", "agent_name", "optimizer.type")
+    assert [values[name] for name in names] == ["puct", "dmc_state_agent", "Adam"]

@@ -1,6 +1,7 @@
 """Hydra composes files and their config groups. A source of ours reads each file for it."""
 
 import re
+import zlib
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, ClassVar
@@ -16,8 +17,8 @@ from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from frugalzero.errors import Refused
+from frugalzero.settings import text
 from frugalzero.settings.hiding import escaped
-from frugalzero.settings.text import nested
 
 Reader = Callable[[Path], tuple[dict[str, Any], str]]  # as `text.read`
 _FIRST = "exp_config"  # Hydra's name for the first file, wherever that is
@@ -26,7 +27,7 @@ _FIRST = "exp_config"  # Hydra's name for the first file, wherever that is
 class _Source(ConfigSource):
     """A folder, or the first file."""
 
-    read: ClassVar[Reader]
+    read: ClassVar[Reader] = text.read
 
     @staticmethod
     def scheme() -> str:
@@ -51,7 +52,7 @@ class _Source(ConfigSource):
     def load_config(self, config_path: str) -> ConfigResult:
         values, opening = _Source.read(self._file(config_path))
         marks = "\n".join(line for line in opening.splitlines() if "@package" in line)
-        content = OmegaConf.create(nested(values))
+        content = OmegaConf.create(text.nested(values))
         return ConfigResult(self.provider, self.full_path(), content, self._get_header_dict(marks))
 
 
@@ -61,14 +62,15 @@ def compose(
     """The tree of all files, with nothing filled in. `choices` gives config groups an option."""
     places = [escaped(f"frugalzero://{place.absolute()}") for place in (first, *folders) if place]
     root = {"defaults": [*[_FIRST] * bool(first), "_self_"], "hydra": {"searchpath": places}}
-    ConfigStore.instance().store("frugalzero_files", root)
+    name = f"frugalzero_{zlib.crc32(ascii(places).encode())}"
+    ConfigStore.instance().store(name, root)
     Plugins.instance().register(_Source)
-    _Source.read = read
+    outer, _Source.read = _Source.read, read  # reading a file may compose its algorithm
     # This may be a job of a sweep, or a call from the user's own Hydra application.
     running, GlobalHydra.instance().hydra = GlobalHydra.instance().hydra, None
     try:
         with hydra.initialize(version_base="1.3", job_name="frugalzero"):
-            return dict(_composed(choices, added=()))
+            return dict(_composed(name, choices, added=()))
     except (HydraException, OmegaConfBaseException, ValueError) as error:
         cause = " ".join(
             (str(error) or str(error.__cause__)).partition("Config search path")[0].split()
@@ -79,16 +81,16 @@ def compose(
     except RecursionError:
         raise Refused(f"{first}: its `defaults` lead back to a file that names them.") from None
     finally:
-        GlobalHydra.instance().hydra = running
+        GlobalHydra.instance().hydra, _Source.read = running, outer
 
 
-def _composed(choices: Mapping[str, str], added: tuple[str, ...]) -> Any:
+def _composed(name: str, choices: Mapping[str, str], added: tuple[str, ...]) -> Any:
     """As with keys, a group that the files do not name needs no `+`."""
     overrides = [f"{'+' * (group in added)}{group}={option}" for group, option in choices.items()]
     try:
-        return OmegaConf.to_container(hydra.compose("frugalzero_files", overrides))
+        return OmegaConf.to_container(hydra.compose(name, overrides))
     except HydraException as error:
         unnamed = re.search(r"Could not override '(.+?)'", str(error))
         if not unnamed or unnamed[1] in added or unnamed[1] not in choices:
             raise
-        return _composed(choices, (*added, unnamed[1]))
+        return _composed(name, choices, (*added, unnamed[1]))
