@@ -149,7 +149,7 @@ def test_a_wave_copies_back_from_the_device_once(family):
 def test_training_searches_keep_bfloat16_latents_and_find_nearly_the_same_values(family):
     changes = {"model.init_zero": False, "train.precision": "bfloat16"}
     config, spec, _ = workload(family, **changes)
-    other = Network(for_network(*workload(family, **changes | {"env.base_seed": 1})[:2]))
+    other = Network(for_network(workload(family, **changes | {"env.base_seed": 1})[0]), spec)
     planners = training_planner(config, spec, "cpu"), Planner(other, config.mcts)
     planners[0].network.load_weights(other.weights())
     roots = observations(spec, (16, config.env.n_stack), np.random.default_rng(0))
