@@ -5,7 +5,7 @@ BIN := $(VENV)/bin
 CLUSTER_PACKAGES := slurmctld slurmd slurm-client munge iproute2
 INSTALL := $(BIN)/python -m pip install --disable-pip-version-check --constraint $(PINS)
 
-.PHONY: run test lint learn chaos test-install test-envs test-floors test-clusters \
+.PHONY: run test lint learn probe chaos test-install test-envs test-floors test-clusters \
 	test-builds bench bench-peers reproduce opengl
 
 run: $(VENV)/.base
@@ -22,6 +22,10 @@ lint: $(VENV)/.full
 
 learn: opengl
 	$(BIN)/python -m pytest -m learning
+
+probe: $(VENV)/.full
+	$(INSTALL) 'bsuite==0.3.6'
+	$(BIN)/python -m probes
 
 chaos: $(VENV)/.full
 	$(BIN)/python -m pytest -m chaos
