@@ -38,6 +38,7 @@ model:
   rep_net_shape: 192
   dyn_shape: 192
   reward_scale: 1
+  raw_means: false
   reward_support:
     transformed: false
     range: [-1, 1]

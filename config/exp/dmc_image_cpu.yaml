@@ -37,8 +37,10 @@ model:
   min_std: 0.5
   # A frame pays between 0 and 1, and a transition is four frames.
   reward_scale: 1
+  raw_means: false
   reward_support:
     range: [0, 4]
     bins: 21
   value_support:
     range: [0, 220]
+    bins: 51

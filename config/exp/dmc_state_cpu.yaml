@@ -13,13 +13,17 @@ train:
   value_target: td
   replay_ratio: 0.7
   entropy_coeff: 0.005
+  final_entropy: null
   eval_n_episode: 4
 model:
   min_std: 0.7
+  decoder: false
   # A frame pays between 0 and 1, and a transition is two frames.
   reward_scale: 1
+  raw_means: false
   reward_support:
     range: [0, 2]
     bins: 21
   value_support:
     range: [0, 220]
+    bins: 51

@@ -63,10 +63,13 @@ mcts:
 reanalyze:
   max_age: 200
 model:
+  raw_means: false
+  decoder: false
   reward_support:
     range: [-300, 300]
     transformed: true
   value_support:
+    bins: 51
     range: [-300, 300]
     transformed: true
   reward_scale: 1

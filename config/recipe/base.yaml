@@ -34,6 +34,7 @@ train:
   consistency_coeff: 5
   centre_consistency: true
   entropy_coeff: 0.005
+  final_entropy: null
   policy_target: tempered
   value_target: td
   start_use_mix_training_steps: 40000
@@ -50,12 +51,18 @@ reanalyze:
   max_age: 600
 model:
   reward_scale: running
+  raw_means: true
+  reward_support:
+    bins: 51
+  value_support:
+    bins: 101
+  decoder: true
   value_prefix: false
   lstm_hidden_size: 64
   num_blocks: 0
   projector: false
   end_flag: true
-  min_std: 0.5
+  min_std: 0.05
   hidden_shape: 64
   rep_net_shape: 128
   dyn_shape: 128

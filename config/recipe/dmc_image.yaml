@@ -59,10 +59,13 @@ mcts:
 reanalyze:
   max_age: 200
 model:
+  raw_means: false
+  decoder: false
   reward_support:
     range: [-2, 2]
     transformed: false
   value_support:
+    bins: 51
     range: [-299, 299]
     transformed: false
   reward_scale: 1

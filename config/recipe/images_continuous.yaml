@@ -23,5 +23,4 @@ mcts:
   mirrored: false
   inner_spread: 1
 model:
-  end_flag: false
   min_std: 0.1

@@ -24,4 +24,4 @@ reanalyze:
 model:
   reward_scale: null
   end_flag: false
-  min_std: 0.05
+  decoder: false

@@ -5,5 +5,7 @@ defaults: [base, _self_]
 recipe: vectors_continuous
 rl:
   td_steps: 3
+train:
+  final_entropy: -1
 mcts:
   c_scale: 0.4

@@ -6,6 +6,7 @@ defaults: [vectors_continuous, _self_]
 recipe: vectors_few_dimensions
 train:
   entropy_coeff: 0.4
+  final_entropy: null
   value_target: optimistic
 model:
   min_std: 0.1

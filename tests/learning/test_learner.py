@@ -1,4 +1,5 @@
 from contextlib import closing
+from functools import partial
 
 import numpy as np
 import pytest
@@ -97,22 +98,39 @@ def test_the_released_reward_scale_is_chosen_once_at_the_first_reward():
 
 
 @pytest.mark.parametrize(("scale", "reach"), [("running", 8), (None, 1200)])
-def test_a_rare_reward_gets_a_narrow_value_range(scale, reach):
-    learner = Learner(for_learner(configure(model__reward_scale=scale)), DISCRETE, "cpu")
+def test_a_rare_reward_gets_a_narrow_range_of_the_papers_bins(scale, reach):
+    learner = Learner(
+        for_learner(configure(model__reward_scale=scale, model__raw_means=False)), DISCRETE, "cpu"
+    )
     learner.adapt(Statistics.empty(2).including(counted([0, 0, 4], terminated=True), 0.99))
     found = learner.target.value_support.largest() / learner.target.reward_scale
     assert found.item() == pytest.approx(reach, rel=1e-3)
 
 
 def test_weights_from_another_run_keep_their_scale_and_get_room_for_larger_returns():
-    first = Learner(for_learner(configure()), DISCRETE, "cpu")
+    squashed = partial(configure, model__raw_means=False)
+    first = Learner(for_learner(squashed()), DISCRETE, "cpu")
     first.adapt(Statistics.empty(2).including(counted([4]), 0.99))
-    second = Learner(for_learner(configure(train__load_model_path="first")), DISCRETE, "cpu")
+    second = Learner(for_learner(squashed(train__load_model_path="first")), DISCRETE, "cpu")
     second.start_from(first.network.weights())
     for reward, reach in ((6, 8), (100, 200)):
         second.adapt(Statistics.empty(2).including(counted([reward]), 0.99))
         assert second.target.reward_scale == 0.25
         assert 4 * second.target.value_support.largest() == pytest.approx(reach, rel=1e-3)
+
+
+@pytest.mark.parametrize("given", [None, (-5.0, 5000.0)])
+def test_growing_rewards_change_no_prediction(given):
+    config = configure(model__init_zero=False, model__value_support__range=given)
+    learner, statistics = Learner(for_learner(config), DISCRETE, "cpu"), Statistics.empty(2)
+    network, latent, found = learner.network, torch.ones(1, 64), []
+    for reward in (1, 30, 1000):
+        statistics = statistics.including(counted([reward]), 0.99)
+        learner.adapt(statistics)
+        found.append((network.value_of(latent) / network.reward_scale).item())
+    assert network.reward_scale < 0.01
+    assert found == pytest.approx([found[0]] * 3, rel=1e-4)
+    assert abs(found[0]) > 0.01
 
 
 def test_latents_that_are_all_alike_earn_no_consistency():

@@ -4,7 +4,12 @@ from support import same
 from updates import on_two_ranks, play, workload
 
 # No batch norm and no sampling noise; SGD, since Adam magnifies rounding in tiny gradients.
-PLAIN = {"train.entropy_coeff": 0.0, "optimizer.type": "SGD", "optimizer.lr": 0.05}
+PLAIN = {
+    "train.entropy_coeff": 0.0,
+    "train.final_entropy": None,
+    "optimizer.type": "SGD",
+    "optimizer.lr": 0.05,
+}
 
 
 @pytest.fixture(scope="module")

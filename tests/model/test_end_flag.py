@@ -76,7 +76,7 @@ def test_only_a_termination_is_learnt_as_an_end(terminated):
     [
         ([], DISCRETE, True),
         ([], CONTINUOUS, True),
-        ([], PIXELS, False),
+        ([], PIXELS, True),
         (["env.env=DMC", "env.game=cheetah_run"], CONTINUOUS, False),
         (["agent_name=dmc_state_agent", "env.env=Gym"], CONTINUOUS, False),
         (["algorithm=muzero"], DISCRETE, False),

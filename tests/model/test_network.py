@@ -65,7 +65,7 @@ def test_a_range_that_the_user_fixed_is_in_the_environments_units():
         for_network(configure(CONTINUOUS, model__value_support__range=(-500, 7000))), CONTINUOUS
     )
     network.calibrate(typical=50.0, largest=80.0)
-    ends = network.value_support.decode(1e4 * torch.eye(51)[[0, -1]]) / network.reward_scale
+    ends = network.value_support.decode(1e4 * torch.eye(101)[[0, -1]]) / network.reward_scale
     assert ends.tolist() == pytest.approx([-500, 7000], rel=1e-4)
 
 

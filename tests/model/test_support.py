@@ -1,7 +1,9 @@
 import pytest
 import torch
+from hypothesis import given
+from hypothesis import strategies as st
 
-from frugalzero.model.support import Support, expand_scalar, squash_scalar
+from frugalzero.model.support import RawSupport, SquashedSupport, expand_scalar, squash_scalar
 
 
 def test_h_of_three():
@@ -16,7 +18,7 @@ def test_the_round_trip_holds_in_float32():
 
 @pytest.mark.parametrize("target", [-299.0, -1.0, 0.0, 0.3, 41.5, 299.0])
 def test_the_loss_is_least_where_the_prediction_is_the_target(target):
-    support = Support(51)
+    support = SquashedSupport(51)
     support.span(-299, 299)
     logits = torch.zeros(51, requires_grad=True)
     loss, clamped = support.cross_entropy(logits, torch.tensor(target))
@@ -26,9 +28,37 @@ def test_the_loss_is_least_where_the_prediction_is_the_target(target):
     assert not clamped
 
 
-def test_targets_outside_the_range_are_counted():
-    support = Support(11)
+@pytest.mark.parametrize("kind", [SquashedSupport, RawSupport])
+def test_targets_outside_the_range_are_counted(kind):
+    support = kind(11)
     support.span(-2, 2)
     loss, clamped = support.cross_entropy(torch.zeros(3, 11), torch.tensor([-3.0, 1.0, 1e5]))
     assert clamped.tolist() == [True, False, True]
     assert loss.isfinite().all()
+
+
+def unbounded(bins=101):
+    support = RawSupport(bins)
+    support.span_all(1.0, 100)
+    return support
+
+
+@given(
+    st.lists(st.floats(-1e7, 1e7, width=32), min_size=1, max_size=20), st.sampled_from([51, 100])
+)
+def test_the_best_prediction_for_many_targets_is_their_mean(targets, bins):
+    support, targets = unbounded(bins), torch.tensor(targets)
+    logits = (-support.prior).requires_grad_()
+    loss, clamped = support.cross_entropy(logits, targets)
+    best = 1 / bins - torch.autograd.grad(loss.mean(), logits)[0]
+    found = support.decode(torch.where(best > 1e-6, best, 0).log() - support.prior)
+    assert found.item() == pytest.approx(
+        targets.mean(), abs=1e-3 * (1 + targets.abs().max().item())
+    )
+    assert not clamped.any()
+
+
+def test_far_bins_do_not_rule_an_untrained_prediction():
+    logits = torch.randn(1000, 101, generator=torch.Generator().manual_seed(0))
+    assert unbounded().decode(0 * logits).abs().max() < 1e-4
+    assert unbounded().decode(logits).abs().max() < 50

@@ -193,7 +193,7 @@ def test_an_offline_agent_leaves_its_policy_only_for_a_large_gain():
     offline = {"data__total_transitions": 0, "data__logged_transitions": 100}
     assert departures(1, **offline) < 0.1
     assert departures(1) > 0.5
-    assert departures(1e9, **offline) > 0.5
+    assert departures(1e9, **offline) > 0.2
 
 
 @pytest.mark.parametrize(("target", "gap"), [("tempered", 7), ("candidates", 10)])

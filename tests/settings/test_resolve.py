@@ -77,7 +77,7 @@ def test_options_for_vectors_need_one_and_the_compact_network(name):
         ({"agent_name": "dmc_image_agent", "env.env": "Atari"}, 51),
         ({"agent_name": "atari_agent", "model.value_support.range": (-5.0, 5.0)}, 11),
         ({"env.env": "Atari", "model.value_support.range": (-5.0, 5.0)}, 11),
-        ({"env.env": "Gym", "model.value_support.range": (-5.0, 5.0)}, 51),
+        ({"env.env": "Gym", "model.value_support.range": (-5.0, 5.0)}, 101),
     ],
 )
 def test_a_familys_range_brings_its_bins_to_any_environment(given, points):

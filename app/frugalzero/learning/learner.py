@@ -54,6 +54,7 @@ class Learner:
         lagging = [copy.deepcopy(self.target)] if settings.train.target_lag else []
         self._copies = [self.network, *lagging, self.target]
         self._calibrated = False
+        _, self._value_reach = self.network.reaches(1.0, 1.0, math.inf)
         self._device, self._running = torch.device(device), self.network.running_statistics()
         self.metric_names: tuple[str, ...] = ()  # known from the first update on
         objective = Objective(
@@ -104,6 +105,9 @@ class Learner:
         elif self.settings.network.model.reward_scale == "running":
             for network in self._copies:
                 network.make_room(statistics.largest_return)
+        if statistics.rewarded:
+            sizes = statistics.typical_reward, statistics.largest_reward, statistics.largest_return
+            _, self._value_reach = self.network.reaches(*sizes)
 
     def update(self, batch: Batch) -> Step:
         settings, tensor = self.settings, partial(to_device, device=self._device)
@@ -138,7 +142,8 @@ class Learner:
         share = share_of_range(
             settings.rl.curiosity, settings.network.gamma, self.updates, settings.total_updates
         )
-        return Noise(image, action, np.array(share, np.float32))
+        schedules = share * self._value_reach, self.updates / max(1, settings.total_updates)
+        return Noise(image, action, *(np.array(each, np.float32) for each in schedules))
 
     def share_batch_statistics(self) -> None:
         """Give every rank the running batch-norm statistics of rank 0."""

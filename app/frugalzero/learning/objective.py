@@ -24,6 +24,8 @@ from frugalzero.replay.records import Batch
 from frugalzero.settings.schema import RlSettings, TrainSettings
 
 COSINE_EPSILON = 1e-4  # a squared length under which a vector has no direction worth matching
+_FIRST_ENTROPY = 0.4  # even play has 0.69
+_ENTROPY_GAIN = 3
 
 
 class Noise(NamedTuple):
@@ -31,7 +33,9 @@ class Noise(NamedTuple):
 
     image: Any  # [positions, batch, 3]
     action: Any  # [positions, batch, action size]
-    curiosity: Any = 0.0  # not drawn, but it too changes with each update: see `share_of_range`
+    # Not drawn, but these too change with each update:
+    curiosity: Any = 0.0  # the size of the bonus
+    progress: Any = 0.0  # of the run, from 0 to 1
 
 
 class Loss(NamedTuple):
@@ -91,8 +95,7 @@ class Objective:
         # Targets: z_k from the target network or the search, and u_k. The replay holds pi_k.
         paid = batch
         if self.rl.curiosity:
-            size = noise.curiosity * network.value_support.largest() / network.reward_scale
-            paid = with_bonus(batch, consistency.detach(), size, self.rl, self.shared)
+            paid = with_bonus(batch, consistency.detach(), noise.curiosity, self.rl, self.shared)
         if self.own_target is None:
             value_target = value_targets(paid, target, train, self.rl, pays_to_go_on(batch))
         else:
@@ -136,7 +139,8 @@ class Objective:
             + train.decoder_coeff * terms["loss/decoder"]
         )
         if not network.spec.discrete:
-            total = total - train.entropy_coeff * (entropy * (real * weight)).sum()
+            bonus = train.entropy_coeff + self._entropy_shortfall(entropy[0], noise.progress)
+            total = total - bonus * (entropy * (real * weight)).sum()
 
         with torch.no_grad():
             errors = (network.value_support.decode(value_logits[0]) - value_target[0]).abs()
@@ -180,13 +184,24 @@ class Objective:
         guess = network.predictor(network.projector(predicted)).float()
         if self.settings.centre_consistency:
             # Or else the cheapest way to agree is to give every observation the same latent.
-            centre = seen.mean(0)
-            if self.shared:
-                centre = reduced(centre) / distributed.get_world_size()
+            centre = self._mean(seen)
             seen, guess = seen - centre, guess - centre
         lengths = (guess.square().sum(1) + COSINE_EPSILON) * (seen.square().sum(1) + COSINE_EPSILON)
         cosine: Tensor = (guess * seen).sum(1) * lengths.rsqrt()
         return -cosine.view(steps, -1)
+
+    def _entropy_shortfall(self, entropy: Tensor, progress: Tensor) -> Tensor | float:
+        """What holds the entropy of each action dimension up to its falling target."""
+        if (final := self.settings.final_entropy) is None:
+            return 0.0
+        each = self._mean(entropy.detach()) / self.network.spec.action_size
+        wanted = _FIRST_ENTROPY + (final - _FIRST_ENTROPY) * progress
+        return _ENTROPY_GAIN * (wanted - each).clamp(min=0)
+
+    def _mean(self, rows: Tensor) -> Tensor:
+        """Over the batch of all ranks."""
+        mean = rows.mean(0)
+        return reduced(mean) / distributed.get_world_size() if self.shared else mean
 
     def _ending(self, predicted: Tensor, batch: Batch) -> Tensor:
         if self.network.ending is None:

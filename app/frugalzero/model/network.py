@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from frugalzero.errors import Refused
 from frugalzero.model import compact, pixel, state, supplied
 from frugalzero.model.patches import read_shape
-from frugalzero.model.support import Support
+from frugalzero.model.support import RawSupport, SquashedSupport
 from frugalzero.model.thumbnails import thumbnail_size
 from frugalzero.seeds import seed_for
 from frugalzero.settings.sections import NetworkSettings
@@ -22,6 +22,7 @@ Weights = dict[str, Array]
 
 _BUILDERS = {"compact": compact.build, "state": state.build, "pixel": pixel.build}
 _HEADROOM = 2  # of the value range, over the largest return so far
+_USUAL_SIZES = 10, 100  # of a reward and of a value, in typical rewards
 LARGEST_DEVIATION = 10.0  # for a feature that has hardly varied so far
 
 
@@ -60,8 +61,9 @@ class Network(nn.Module):
         self.trunk, self.value, self.policy = parts.trunk, parts.value, parts.policy
         self.projector, self.predictor = parts.projector, parts.predictor
         self.decoder, self.ending = parts.decoder, parts.ending
-        self.reward_support = Support(model.reward_support.size)
-        self.value_support = Support(model.value_support.size)
+        support = RawSupport if model.raw_means else SquashedSupport
+        self.reward_support = support(model.reward_support.size)
+        self.value_support = support(model.value_support.size)
         self.register_buffer("vector_mean", torch.zeros(spec.vector_size))
         self.register_buffer("vector_std", torch.ones(spec.vector_size))
         self._scales_grids = spec.has("grid") and model.standardise_grids
@@ -77,35 +79,44 @@ class Network(nn.Module):
         self.to(memory_format=self._layout)  # type: ignore[call-overload]
 
     def calibrate(self, typical: float, largest: float, largest_return: float = math.inf) -> None:
-        """Choose the scale and the ranges that the settings leave open, from reward sizes.
-
-        The ranges are generous, since an agent earns more as it learns.
-        """
+        """Choose the scale and the bins that the settings leave open, from reward sizes."""
         settings = self.settings
         given_scale = settings.reward_scale
         scale = 1 / typical if given_scale is None or given_scale == "running" else given_scale
-        summed = settings.lstm_horizon_len if settings.value_prefix else 1
-        horizon = 1 / max(1 - self.gamma, 1e-3)
-        reward_reach = max(10 * typical, 2 * largest) * summed
-        value_reach = max(3 * typical * horizon, reward_reach)
-        # Where rewards are rare, all values would otherwise lie within a bin or two.
-        value_reach = min(value_reach, _HEADROOM * max(largest_return, largest))
-        for support, given, reach in (
-            (self.reward_support, settings.reward_support, reward_reach),
-            (self.value_support, settings.value_support, value_reach),
+        reaches = self.reaches(typical, largest, largest_return)
+        for support, given, reach, usual in zip(
+            (self.reward_support, self.value_support),
+            (settings.reward_support, settings.value_support),
+            reaches,
+            _USUAL_SIZES,
+            strict=True,
         ):
             if given.range and given.transformed:
                 support.span(*given.range, transformed=True)
+            elif isinstance(support, RawSupport) and self.calibrated:
+                support.points.mul_(scale / self.reward_scale)  # so each stands for what it did
+            elif isinstance(support, RawSupport) and not given.range:
+                support.span_all(typical * scale, usual)
             else:
                 low, high = given.range or (-reach, reach)
                 support.span(low * scale, high * scale)
         self.reward_scale.fill_(scale)
 
+    def reaches(self, typical: float, largest: float, largest_return: float) -> tuple[float, float]:
+        """Generous sizes for a reward and a value, since an agent earns more as it learns."""
+        summed = self.settings.lstm_horizon_len if self.settings.value_prefix else 1
+        horizon = 1 / max(1 - self.gamma, 1e-3)
+        reward = max(10 * typical, 2 * largest) * summed
+        # Where rewards are rare, values stay far below those of a reward in every step.
+        value = min(max(3 * typical * horizon, reward), _HEADROOM * max(largest_return, largest))
+        return reward, value
+
     def make_room(self, largest_return: float) -> None:
-        """Widen a value range that the settings leave open, if that return lies outside it."""
-        scaled = largest_return * float(self.reward_scale)
-        if not self.settings.value_support.range and scaled > float(self.value_support.largest()):
-            self.value_support.span(-_HEADROOM * scaled, _HEADROOM * scaled)
+        """Widen the paper's kind of value range, if it is left open and that return is outside."""
+        support, scaled = self.value_support, largest_return * float(self.reward_scale)
+        movable = isinstance(support, SquashedSupport) and not self.settings.value_support.range
+        if movable and scaled > float(support.largest()):
+            support.span(-_HEADROOM * scaled, _HEADROOM * scaled)
 
     def set_scales(self, mean: Array, variance: Array) -> None:
         """Of the vector's numbers and then, if there are more, of the grids' and the images'."""

@@ -1,4 +1,4 @@
-"""Scalars as distributions over evenly spaced points, after the squashing transform h."""
+"""Scalars as distributions over bins: the paper's way, and one that gives true expectations."""
 
 import torch
 from torch import Tensor, nn
@@ -16,7 +16,9 @@ def expand_scalar(y: Tensor) -> Tensor:
     return torch.copysign(s * (s + 2), y)
 
 
-class Support(nn.Module):
+class SquashedSupport(nn.Module):
+    """The paper's. It splits and averages after h, which shrinks rare large outcomes."""
+
     points: Tensor  # [bins], after h
 
     def __init__(self, bins: int) -> None:
@@ -24,20 +26,15 @@ class Support(nn.Module):
         self.register_buffer("points", torch.linspace(-1, 1, bins))
 
     def span(self, low: float, high: float, transformed: bool = False) -> None:
-        ends = torch.tensor([low, high])
-        low, high = (ends if transformed else squash_scalar(ends)).tolist()
-        self.points.copy_(torch.linspace(low, high, len(self.points)))
+        self.points.copy_(_squashed_points(low, high, transformed, len(self.points)))
 
     def largest(self) -> Tensor:
         """In size, of the scalars that it can hold."""
         return expand_scalar(self.points.abs().max())
 
-    def mean_point(self, logits: Tensor) -> Tensor:
-        # Not a matrix product, which mixed precision would round.
-        return (logits.float().softmax(-1) * self.points).sum(-1)
-
     def decode(self, logits: Tensor) -> Tensor:
-        return expand_scalar(self.mean_point(logits))
+        # Not a matrix product, which mixed precision would round.
+        return expand_scalar((logits.float().softmax(-1) * self.points).sum(-1))
 
     def cross_entropy(self, logits: Tensor, target: Tensor) -> tuple[Tensor, Tensor]:
         """The loss against each target split between two points, and whether it was clamped."""
@@ -48,3 +45,49 @@ class Support(nn.Module):
         distance = position[..., None] - torch.arange(last + 1, device=position.device)
         loss = -((1 - distance.abs()).clamp(min=0) * logits.float().log_softmax(-1)).sum(-1)
         return loss, (exact - position).abs() > 1e-3
+
+
+class RawSupport(nn.Module):
+    """Splits and averages in the scalar's own units, so its mean is the targets' mean."""
+
+    points: Tensor  # [bins], rising
+    prior: Tensor  # [bins], added to the logits
+
+    def __init__(self, bins: int) -> None:
+        super().__init__()
+        self.register_buffer("points", torch.linspace(-1, 1, bins))
+        self.register_buffer("prior", torch.zeros(bins))
+
+    def span(self, low: float, high: float, transformed: bool = False) -> None:
+        self.points.copy_(expand_scalar(_squashed_points(low, high, transformed, len(self.points))))
+        self.prior.zero_()
+
+    def span_all(self, unit: float, usual: float) -> None:
+        """Fine around `unit`, and ever coarser out to 16 million of it, so none need ever move.
+
+        Beyond `usual` units a bin starts unlikely, or a trace of chance there would rule the mean.
+        """
+        bins = len(self.points)
+        even = (2 * torch.arange(bins, dtype=torch.float64) + 1 - bins) / (bins - 1)
+        units = 0.5 * torch.sinh(8 * even + 10 * even**9)
+        self.points.copy_(unit * units)
+        self.prior.copy_(-2 * torch.log1p(units.abs() / usual))
+
+    def decode(self, logits: Tensor) -> Tensor:
+        return ((logits.float() + self.prior).softmax(-1) * self.points).sum(-1)
+
+    def cross_entropy(self, logits: Tensor, target: Tensor) -> tuple[Tensor, Tensor]:
+        """The loss against each target split between two points, and whether it was clamped."""
+        points, gaps = self.points, self.points.diff()
+        held = target.clamp(points[0], points[-1])
+        beyond = held[..., None] - points
+        below, above = torch.cat([gaps[:1], gaps]), torch.cat([gaps, gaps[-1:]])
+        shares = (1 - torch.maximum(beyond / above, -beyond / below)).clamp(min=0)
+        loss = -(shares * (logits.float() + self.prior).log_softmax(-1)).sum(-1)
+        return loss, (target - held).abs() > 1e-3 * gaps[0]
+
+
+def _squashed_points(low: float, high: float, transformed: bool, bins: int) -> Tensor:
+    ends = torch.tensor([low, high])
+    low, high = (ends if transformed else squash_scalar(ends)).tolist()
+    return torch.linspace(low, high, bins)

@@ -65,8 +65,10 @@ def with_its_layout(values: dict[str, Any]) -> dict[str, Any]:
     """A run that starts from an agent has its bins, encoder and heads, unless told which."""
     with _starting():
         stored = agent_file.read(values["train.load_model_path"]).settings
-    names = ["model.patches", "model.end_flag", "model.standardise_grids"]
-    names += [f"model.{head}_support.transformed" for head in ("reward", "value")]
+    names = ["model.patches", "model.end_flag", "model.decoder", "model.standardise_grids"]
+    names.append("model.raw_means")
+    for head in ("reward", "value"):
+        names += [f"model.{head}_support.transformed", f"model.{head}_support.bins"]
     return values | {name: stored[name] for name in names if values.get(name, AUTO) == AUTO}
 
 

@@ -1,13 +1,15 @@
 """All that the storage remembers, and its form in a checkpoint."""
 
 from collections import Counter
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
 from frugalzero.model.thumbnails import thumbnail_size
+from frugalzero.replay.outliers import Usual
+from frugalzero.replay.records import Shipment
 from frugalzero.replay.statistics import Statistics
 from frugalzero.roles.messages import Arrays, Collected, Game
 from frugalzero.roles.pacing import Counters
@@ -45,6 +47,7 @@ class LogState:
 @dataclass
 class Ledger:
     statistics: Statistics
+    usual: Usual
     counters: Counters = field(default_factory=Counters)
     log_state: LogState = field(default_factory=LogState)
     weights: dict[str, Snapshot] = field(
@@ -58,10 +61,22 @@ class Ledger:
     def new(cls, config: Config, spec: Spec) -> "Ledger":
         pixels = thumbnail_size(spec) if config.model.patches else 0
         cells = spec.grid_size if config.model.standardise_grids else 0
-        return cls(Statistics.empty(spec.vector_size + cells + pixels))
+        return cls(
+            Statistics.empty(spec.vector_size + cells + pixels), Usual.empty(spec.vector_size)
+        )
+
+    def include(self, shipment: Shipment, discount: float) -> None:
+        self.statistics = self.statistics.including(shipment, discount)
+        if "vector" in shipment.observation:
+            self.usual = self.usual.including(shipment.observation["vector"])
+
+    def scales(self) -> Statistics:
+        """What the trainer scales by."""
+        mean, variance = self.usual.tamed(self.statistics.mean, self.statistics.variance)
+        return replace(self.statistics, mean=mean, variance=variance)
 
     def record(self, worker: int, result: Collected, discount: float) -> None:
-        self.statistics = self.statistics.including(result.shipment, discount)
+        self.include(result.shipment, discount)
         self.collected[worker] += len(result.shipment.reward)
         for stream, game in result.games.items():
             known = self.games.get(stream)
@@ -74,6 +89,7 @@ def save(checkpoint: Path, ledger: Ledger, trainer: Arrays) -> dict[str, str]:
     """Returns the checksum of each file."""
     statistics = asdict(ledger.statistics)
     arrays = checkpoints.nest("statistics", {k: statistics.pop(k) for k in ("mean", "variance")})
+    arrays |= checkpoints.nest("usual", ledger.usual._asdict())
     snapshots = ledger.weights | {f"waiting{n}": each for n, each in enumerate(ledger.snapshots)}
     for label, snapshot in snapshots.items():
         arrays |= checkpoints.nest(label, snapshot.arrays)
@@ -99,12 +115,13 @@ def standing(checkpoint: Path) -> tuple[Counters, LogState]:
     return Counters(**facts["counters"]), LogState(**facts["books"])
 
 
-def restore(checkpoint: Path, config: Config) -> tuple[Ledger, Arrays]:
+def restore(checkpoint: Path, config: Config, spec: Spec) -> tuple[Ledger, Arrays]:
     """The ledger, fitted to settings that may have changed, and the trainer's state."""
     arrays, facts = checkpoints.read_arrays(checkpoint / _STORAGE)
     statistics = migrations.statistics(facts["statistics"])
     statistics |= checkpoints.unnest("statistics", arrays)
-    ledger = Ledger(Statistics(**statistics), *standing(checkpoint))
+    usual = migrations.usual(checkpoints.unnest("usual", arrays), spec.vector_size)
+    ledger = Ledger(Statistics(**statistics), Usual(**usual), *standing(checkpoint))
     ledger.collected.update(dict(facts["collected"]))
     for label, counters in facts["snapshots"].items():
         snapshot = Snapshot(checkpoints.unnest(label, arrays), *counters)

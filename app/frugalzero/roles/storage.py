@@ -44,12 +44,12 @@ class Storage:
         config = self.config
         state = weights = None
         if setup.checkpoint:
-            self.ledger, state = ledger.restore(setup.checkpoint, config)
+            self.ledger, state = ledger.restore(setup.checkpoint, config, setup.spec)
         else:
             self.ledger = Ledger.new(config, setup.spec)
             for shipment in spool.shipments(setup.log, config, setup.spec):
                 replay.add(shipment, 0)
-                self.ledger.statistics = self.ledger.statistics.including(shipment, config.gamma)
+                self.ledger.include(shipment, config.gamma)
             if config.train.load_model_path:
                 weights = agent_file.read(config.train.load_model_path).weights
         self.pacing = Pacing(config, setup.chunk, setup.reanalyzers)
@@ -215,7 +215,7 @@ class Storage:
                 publish = end % train.self_play_update_interval == 0 or self._evaluates(end)
                 target = end % train.reanalyze_update_interval < updates and self.setup.reanalyzers
                 for queue in self._queues:
-                    queue.append(m.Train(updates, self.ledger.statistics, publish, bool(target)))
+                    queue.append(m.Train(updates, self.ledger.scales(), publish, bool(target)))
         return self._queues[rank].popleft() if self._queues[rank] else None
 
     def _trained(self, grant: m.Train, result: m.Trained) -> None:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -87,6 +88,10 @@ class Planner:
         raw_value = value / float(self.network.reward_scale)
         return Plan(action, Targets(weights, candidates, chosen, raw_value), overruled)
 
+    def _search(self, explore: bool) -> Callable[..., Outcome]:
+        greedy = self.network.settings.raw_means and not explore
+        return partial(search, discount=self.network.gamma, greedy=greedy)
+
     def _search_actions(
         self,
         value: Array,
@@ -102,7 +107,7 @@ class Planner:
             prior, gumbel = _root_prior(prior, mcts, rng), gumbel_noise(rng, logits.shape)
         if logged is not None:
             gumbel[np.arange(len(logged)), logged] = _ALWAYS_SEARCHED
-        found = search(self._expand_discrete, prior, value, gumbel, mcts, self.network.gamma)
+        found = self._search(explore)(self._expand_discrete, prior, value, gumbel, mcts)
         overruled = found.policy.argmax(1) != logits.argmax(1)
         if logged is not None:
             found = _anchored(found, logits, logged)
@@ -136,7 +141,7 @@ class Planner:
             prior = even - 0.5 * np.square(drawn).sum(2)  # their log-density under the policy
         expand = self._expand_sampled(candidates, noise)
         branching = CONTINUOUS_BRANCHING if mcts.inner_spread else 1  # or both are the mean
-        found = search(expand, prior, value, gumbel, mcts, self.network.gamma, branching)
+        found = self._search(explore)(expand, prior, value, gumbel, mcts, branching=branching)
         overruled = found.action >= self.network.settings.policy_action_num
         if logged is not None:
             found = _anchored(found, even, np.zeros(len(logged), np.int64))

@@ -46,6 +46,7 @@ def search(
     settings: MctsSettings,
     discount: float,
     branching: int | None = None,  # actions of a node below the root, if not the root's
+    greedy: bool = False,  # the value is that of the chosen action, not the mean over all visits
 ) -> Outcome:
     count, actions = logits.shape
     size = count * (settings.num_simulations + 1)
@@ -61,4 +62,9 @@ def search(
         tree.logits[start:end] = 0 if found.logits is None else found.logits
         backward(nodes, found.reward, found.value, discount, start)
         start = end
-    return Outcome(*policy.summarise())
+    outcome = Outcome(*policy.summarise())
+    if greedy:
+        first = nodes[count:][edges[2, count:] == 1]
+        chosen = first[first["action"] == outcome.action[first["parent"]]]
+        outcome.value[chosen["parent"]] = chosen["reward"] + discount * chosen["mean"]
+    return outcome

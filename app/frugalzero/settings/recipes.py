@@ -52,7 +52,7 @@ def described(config: Config, spec: Spec) -> str:
     return f"{config.recipe}{f', with {added}' if added else ''}"
 
 
-def excluded(values: Mapping[str, Any], replaced: Collection[str]) -> dict[str, Any]:
+def excluded(values: Mapping[str, Any], spec: Spec, replaced: Collection[str]) -> dict[str, Any]:
     """What stands in for a recipe's choice where other settings rule that out.
 
     `replaced`: the modules that the user's network brings.
@@ -66,6 +66,9 @@ def excluded(values: Mapping[str, Any], replaced: Collection[str]) -> dict[str, 
         instead["train.value_target"] = "td"  # a search value that is too high would stay so
     if values["env.env"] != "Gym" or {*replaced} == {*NETWORK_MODULES}:
         instead["model.end_flag"] = False
+    decodes = spec.has("vector") or values["model.patches"]
+    if not decodes or values["agent_name"] != "compact_agent" or {*replaced} == {*NETWORK_MODULES}:
+        instead["model.decoder"] = False
     if "reward" in replaced:
         instead["model.value_prefix"] = False
     return instead

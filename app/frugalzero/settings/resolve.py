@@ -106,7 +106,8 @@ def _with_its_recipe(
     recipe = recipes.option("recipe", name)
     if addition := recipes.addition(spec, early["agent_name"], early["model.patches"]):
         recipe = recipe | recipes.option("recipe/with", addition)
-    recipe = recipe | recipes.excluded(_over(recipe, given), replaced)
+    chosen = _over(recipe, given) | {"model.patches": early["model.patches"]}
+    recipe = recipe | recipes.excluded(chosen, spec, replaced)
     if spec.discrete and _over(recipe, given)["model.value_prefix"]:
         recipe["rl.unroll_steps"] = _STEPS_WITH_A_VALUE_PREFIX
     values = _over(recipe, given)

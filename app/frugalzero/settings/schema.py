@@ -203,6 +203,13 @@ class TrainSettings:
     decoder_coeff: float = amount(
         10.0, "Weight of the decoder's mean squared error.", at_most=LARGEST
     )
+    final_entropy: float | None = key(
+        RECIPE,
+        "A continuous policy's entropy for each dimension is held above a target, which falls "
+        "from 0.4 to this over the run; null: no target.",
+        at_least=-10,
+        at_most=0.6,
+    )
     entropy_coeff: float = amount(
         RECIPE,
         "Entropy bonus of a continuous policy.",
@@ -331,7 +338,7 @@ class SupportSettings:
         at_least=-LARGEST,
         at_most=LARGEST,
     )
-    bins: int = key(51, "Number of points.", at_least=2, at_most=MOST_BINS)
+    bins: int = key(RECIPE, "Number of points.", at_least=2, at_most=MOST_BINS)
     transformed: bool = key(
         AUTO,
         "`range` is given after h, and `scale` replaces `bins`. "
@@ -357,6 +364,11 @@ class ModelSettings:
         above=0,
         at_most=LARGEST,
     )
+    raw_means: bool = key(
+        RECIPE,
+        "Rewards and values are true expectations, on bins that never move. Off, they are "
+        "averaged after h, as in the paper.",
+    )
     value_prefix: bool = key(RECIPE, "Predict reward sums with an LSTM.")
     lstm_hidden_size: int = count(RECIPE, "Units of that LSTM.", at_most=WIDEST)
     lstm_horizon_len: int = count(5, "Steps between its resets.", at_most=1_000_000)
@@ -371,7 +383,11 @@ class ModelSettings:
         "`auto`: on, unless you supply an encoder or a network.",
     )
     standardise_grids: bool = key(True, "Each cell of a grid is standardised, as a vector is.")
-    decoder: bool = key(False, "Each latent must also tell what was observed there.")
+    decoder: bool = key(
+        RECIPE,
+        "Each latent must also tell what was observed there. Off by default where it has nothing "
+        "to tell, and for a whole network of your own.",
+    )
     end_flag: bool = key(
         RECIPE,
         "`compact_agent` predicts terminations, and counts nothing after one. Off by default "

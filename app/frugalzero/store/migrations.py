@@ -12,6 +12,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from frugalzero.errors import Refused
 from frugalzero.settings.schema import AUTO, KEYS
 from frugalzero.store.folder import IDENTITY, read_rows
@@ -25,11 +27,14 @@ _BEFORE_THEY_WERE_KEYS = {
     "recipe": None,
     "rl.curiosity": 0.0,
     "train.policy_gradient_scale": 1.0,
+    "train.final_entropy": None,
     "mcts.mean_candidate": False,
     "mcts.mirrored": False,
     "mcts.inner_spread": 1.0,
     "model.patches": False,
     "model.end_flag": False,
+    "model.raw_means": False,
+    "model.decoder": False,
 }
 # An unstamped file with all of these is a run's record, since nobody types them all.
 _ALWAYS_RECORDED = {
@@ -89,6 +94,12 @@ def statistics(stored: dict[str, Any]) -> dict[str, Any]:
     """Format 1 kept no returns, and none of its runs needs them."""
     largest = stored.get("largest_return", 0.0)
     return stored | {"largest_return": 0.0 if largest == float("inf") else largest}
+
+
+def usual(stored: dict[str, Any], numbers: int) -> dict[str, Any]:
+    """Before format 3 no reading counted as wild, and in those runs none ever will."""
+    sample, spread = np.zeros((0, numbers), np.float32), np.full(numbers, np.inf)
+    return stored or {"sample": sample, "spread": spread, "counts": np.array([2**62, 2**62])}
 
 
 def replay_facts(stored: dict[str, Any], logged: int) -> dict[str, Any]:

@@ -66,10 +66,11 @@ train:
   consistency_coeff: 5.0
   centre_consistency: true
   decoder_coeff: 10.0
+  final_entropy: -1.0
   entropy_coeff: 0.4
   policy_target: tempered
   max_grad_norm: 5.0
-  value_target: optimistic
+  value_target: corrected
   start_use_mix_training_steps: 40000
   mixed_value_threshold: 20000
   compile: false
@@ -122,6 +123,7 @@ model:
     transformed: false
     scale: 1.0
   reward_scale: running
+  raw_means: true
   value_prefix: false
   lstm_hidden_size: 64
   lstm_horizon_len: 5
@@ -130,7 +132,7 @@ model:
   projector: false
   patches: false
   standardise_grids: true
-  decoder: false
+  decoder: true
   end_flag: true
   periodic: false
   min_std: 0.1
@@ -208,7 +210,7 @@ mode: train
 resume: null
 trust_code: false
 algorithm: efficientzero_v2
-recipe: vectors_few_dimensions
+recipe: vectors_continuous
 agent_name: compact_agent
 augmentation: [shift, intensity]
 save_path: null
