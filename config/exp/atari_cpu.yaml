@@ -13,6 +13,7 @@ rl:
   unroll_steps: 5
   td_steps: 8
   imagined_weight: 0
+  curiosity: 0
 data:
   total_transitions: 100000
 reanalyze:

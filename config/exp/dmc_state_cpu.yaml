@@ -4,6 +4,7 @@ env:
   game: cartpole_swingup
 rl:
   discount: 0.995
+  curiosity: 0
 data:
   total_transitions: 50000
   persistence: 0.9

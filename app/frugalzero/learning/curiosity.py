@@ -1,20 +1,18 @@
 """Exploration that fades: a bonus for what the model predicts badly, and some random actions.
 
-The consistency loss already measures the miss, so the bonus takes no network and no pass of its
-own.
+The consistency loss already measures the miss. A head of its own learns the bonus and its future
+sum, so that rewards and values stay true, and an evaluation can do without it.
 """
 
 import torch
 from torch import Tensor
 
 from frugalzero.learning.ranks import reduced
-from frugalzero.replay.records import Batch
-from frugalzero.settings.schema import RlSettings
+from frugalzero.model.network import Network
 
 _CURIOUS_SHARE = 0.8  # of the updates; the rest learn the task's own rewards alone
 _FIRST_RANDOM_SHARE, _RANDOM_SHARE_OF_RUN, _MOST_RANDOM_UPDATES = 0.7, 0.4, 9000
 _LARGEST_SURPRISE = 4
-_LONGEST_CREDIT = 10  # steps
 
 
 def share_of_range(curiosity: float, gamma: float, update: int, total: int) -> float:
@@ -31,21 +29,27 @@ def random_share(curiosity: float, update: int, total: int) -> float:
     return _FIRST_RANDOM_SHARE * max(0.0, 1 - update / max(1.0, span))
 
 
-def with_bonus(
-    batch: Batch, consistency: Tensor, size: Tensor, rl: RlSettings, shared: bool
-) -> Batch:
-    """`consistency` is the loss, [steps, batch], and `size` is in the environment's units.
+def surprise(consistency: Tensor, followed: Tensor, shared: bool) -> Tensor:
+    """From that loss, [steps, batch], where an observation has `followed`.
 
-    The bonus has a mean of 0 at each step, so it pays neither for staying alive nor for dying.
+    It has a mean of 0 at each step, so it pays neither for staying alive nor for dying.
     """
-    followed = batch.real.T[:-1] & ~batch.absorbed.T[1:]
     miss = (1 + consistency).clip(min=0) ** 0.5 * followed
     totals, counts = miss.sum(1), followed.sum(1)
     if shared:
         totals, counts = reduced(totals), reduced(counts)
-    totals += 1e-6
-    miss *= counts[:, None]
-    bonus = size * ((miss / totals[:, None] - 1).clip(max=_LARGEST_SURPRISE) * followed).T
-    # The later steps of a TD sum are not predicted here, so its first one stands for them all.
-    summed = min(rl.td_steps, _LONGEST_CREDIT) * torch.cat([bonus, bonus[:, -1:]], 1)
-    return batch._replace(reward=batch.reward + bonus, td_return=batch.td_return + summed)
+    ratio = miss * (counts / (totals + 1e-6))[:, None]
+    return (ratio - 1).clip(max=_LARGEST_SURPRISE) * followed
+
+
+def bonus_loss(
+    network: Network, target: Network, latents: Tensor, bonus: Tensor, followed: Tensor
+) -> Tensor:
+    """At each step. `latents` is [positions, batch, ...], and the others are [steps, batch]."""
+    latents = latents.detach()
+    step, future = network.bonus(latents.flatten(0, 1)).unflatten(1, latents.shape[:2])
+    with torch.no_grad():
+        sums = [target.bonus(latents[-1])[1]]
+        for each, goes_on in zip(bonus.unbind()[::-1], followed.unbind()[::-1], strict=True):
+            sums.append(goes_on * (each + network.gamma * sums[-1]))
+    return (step[1:] - bonus).square() + (future[:-1] - torch.stack(sums[:0:-1])).square()

@@ -54,7 +54,6 @@ class Learner:
         lagging = [copy.deepcopy(self.target)] if settings.train.target_lag else []
         self._copies = [self.network, *lagging, self.target]
         self._calibrated = False
-        _, self._value_reach = self.network.reaches(1.0, 1.0, math.inf)
         self._device, self._running = torch.device(device), self.network.running_statistics()
         self.metric_names: tuple[str, ...] = ()  # known from the first update on
         objective = Objective(
@@ -105,9 +104,18 @@ class Learner:
         elif self.settings.network.model.reward_scale == "running":
             for network in self._copies:
                 network.make_room(statistics.largest_return)
+        if self.network.bonus_head is not None:
+            self._fade_curiosity(statistics)
+
+    def _fade_curiosity(self, statistics: Statistics) -> None:
+        settings, sizes = self.settings, (1.0, 1.0, math.inf)
         if statistics.rewarded:
             sizes = statistics.typical_reward, statistics.largest_reward, statistics.largest_return
-            _, self._value_reach = self.network.reaches(*sizes)
+        share = share_of_range(
+            settings.rl.curiosity, settings.network.gamma, self.updates, settings.total_updates
+        )
+        for network in self._copies:
+            network.curiosity.fill_(share * network.reaches(*sizes)[1])
 
     def update(self, batch: Batch) -> Step:
         settings, tensor = self.settings, partial(to_device, device=self._device)
@@ -139,11 +147,8 @@ class Learner:
         widths = (3 if spec.has("image") else 0, 0 if spec.discrete else spec.action_size)
         shapes = ((settings.rl.unroll_steps + 1, size, width) for width in widths)
         image, action = (rng.standard_normal(shape, np.float32) for shape in shapes)
-        share = share_of_range(
-            settings.rl.curiosity, settings.network.gamma, self.updates, settings.total_updates
-        )
-        schedules = share * self._value_reach, self.updates / max(1, settings.total_updates)
-        return Noise(image, action, *(np.array(each, np.float32) for each in schedules))
+        progress = np.array(self.updates / max(1, settings.total_updates), np.float32)
+        return Noise(image, action, progress)
 
     def share_batch_statistics(self) -> None:
         """Give every rank the running batch-norm statistics of rank 0."""

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, distributed, nn
 
 from frugalzero.learning import augment
-from frugalzero.learning.curiosity import with_bonus
+from frugalzero.learning.curiosity import bonus_loss, surprise
 from frugalzero.learning.ranks import reduced
 from frugalzero.learning.targets import (
     own_value_targets,
@@ -26,6 +26,7 @@ from frugalzero.settings.schema import RlSettings, TrainSettings
 COSINE_EPSILON = 1e-4  # a squared length under which a vector has no direction worth matching
 _FIRST_ENTROPY = 0.4  # even play has 0.69
 _ENTROPY_GAIN = 3
+_BONUS_COEFF = 0.01  # only that head learns from it, so it need only stay clear of the clipping
 
 
 class Noise(NamedTuple):
@@ -33,9 +34,7 @@ class Noise(NamedTuple):
 
     image: Any  # [positions, batch, 3]
     action: Any  # [positions, batch, action size]
-    # Not drawn, but these too change with each update:
-    curiosity: Any = 0.0  # the size of the bonus
-    progress: Any = 0.0  # of the run, from 0 to 1
+    progress: Any = 0.0  # of the run, from 0 to 1; not drawn, but it too changes with each update
 
 
 class Loss(NamedTuple):
@@ -93,14 +92,11 @@ class Objective:
         consistency = self._consistency(predicted, batch, noise)  # L_G(H(o_{k+1}), s_{k+1})
 
         # Targets: z_k from the target network or the search, and u_k. The replay holds pi_k.
-        paid = batch
-        if self.rl.curiosity:
-            paid = with_bonus(batch, consistency.detach(), noise.curiosity, self.rl, self.shared)
         if self.own_target is None:
-            value_target = value_targets(paid, target, train, self.rl, pays_to_go_on(batch))
+            value_target = value_targets(batch, target, train, self.rl, pays_to_go_on(batch))
         else:
-            value_target = own_value_targets(self.own_target, paid, target, self.rl)
-        reward_target = reward_targets(paid, network)
+            value_target = own_value_targets(self.own_target, batch, target, self.rl)
+        reward_target = reward_targets(batch, network)
 
         # Predictions: v_k = V(s_k), r_k = R(s_{k+1}), and p_k = P(s_k).
         trunk = network.trunk(latents)
@@ -138,6 +134,11 @@ class Objective:
             + train.consistency_coeff * terms["loss/consistency"]
             + train.decoder_coeff * terms["loss/decoder"]
         )
+        if network.bonus_head is not None:
+            found = surprise(consistency.detach(), followed, self.shared)
+            each = bonus_loss(network, target, latents.unflatten(0, shape), found, followed)
+            terms["loss/bonus"] = _BONUS_COEFF * (each * (real[:-1] * weight)).sum()
+            total = total + terms["loss/bonus"]
         if not network.spec.discrete:
             bonus = train.entropy_coeff + self._entropy_shortfall(entropy[0], noise.progress)
             total = total - bonus * (entropy * (real * weight)).sum()

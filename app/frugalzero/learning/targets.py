@@ -46,7 +46,7 @@ def reward_targets(batch: Batch, network: Network) -> Tensor:
 
 
 def pays_to_go_on(batch: Batch) -> Tensor:
-    """Whether most steps earn something. Ask before a bonus is in the rewards."""
+    """Whether most steps earn something."""
     paying: Tensor = (batch.reward > 0).sum() >= _PAYING_SHARE * batch.real[:, :-1].sum()
     return paying
 

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from frugalzero.errors import Refused
-from frugalzero.model import compact, pixel, state, supplied
+from frugalzero.model import compact, layers, pixel, state, supplied
 from frugalzero.model.patches import read_shape
 from frugalzero.model.support import RawSupport, SquashedSupport
 from frugalzero.model.thumbnails import thumbnail_size
@@ -40,6 +40,7 @@ class Network(nn.Module):
     grid_scales: Tensor  # [2, cells] mean and spread; only with `model.standardise_grids`
     image_scales: Tensor  # [2, pixels] of the thumbnails; only with `model.patches`
     reward_scale: Tensor  # rewards and values inside the network are multiplied by it
+    curiosity: Tensor  # what a bonus of 1 is worth, in rewards; only with `model.bonus_head`
     calibrated: Tensor  # whether the scale and the ranges have been chosen from rewards
 
     def __init__(self, settings: NetworkSettings, spec: Spec) -> None:
@@ -56,6 +57,14 @@ class Network(nn.Module):
             parts = supplied.with_network(family, own, model, sizes) if own.factory else family()
             if settings.encoder.factory:
                 parts = supplied.with_encoder(parts, settings.encoder, sizes)
+            self.bonus_head = None
+            if model.bonus_head:
+                shape = sizes.latent
+                if not model.patches:
+                    shape = supplied.latent_shape(parts.representation, sizes)
+                widths = math.prod(shape), model.hidden_shape, 2
+                self.bonus_head = layers.mlp(widths, compact.Activation, zero=True)
+                self.register_buffer("curiosity", torch.zeros(()))
         self.representation, self.action_embedding = parts.representation, parts.action_embedding
         self.dynamics, self.reward = parts.dynamics, parts.reward
         self.trunk, self.value, self.policy = parts.trunk, parts.value, parts.policy
@@ -203,6 +212,12 @@ class Network(nn.Module):
 
     def value_of(self, latent: Tensor) -> Tensor:
         return self.value_support.decode(self.value(self.trunk(latent)))
+
+    def bonus(self, latent: Tensor) -> Tensor:
+        """[2, n] that of the step into this latent, and the discounted sum of those to come."""
+        assert self.bonus_head is not None
+        both: Tensor = self.bonus_head(latent.flatten(1)).float().T
+        return both
 
     def goes_on(self, latent: Tensor) -> Tensor:
         """The chance that the step into this latent has not terminated the episode."""

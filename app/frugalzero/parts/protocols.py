@@ -98,7 +98,7 @@ class Window(NamedTuple):
     """What a value target is made from, in the network's units. No gradient flows through it."""
 
     target: Network  # the target network
-    batch: Batch  # as sampled, but with any curiosity bonus, and thumbnails in place of images
+    batch: Batch  # as sampled, but with thumbnails in place of images
     latents: Tensor  # [positions, batch, *latent] the target network's, of the real observations
     reward: Tensor  # [steps, batch] from each position to the next; 0 past an episode's end
     discount: float  # for one step

@@ -66,7 +66,7 @@ def with_its_layout(values: dict[str, Any]) -> dict[str, Any]:
     with _starting():
         stored = agent_file.read(values["train.load_model_path"]).settings
     names = ["model.patches", "model.end_flag", "model.decoder", "model.standardise_grids"]
-    names.append("model.raw_means")
+    names += ["model.raw_means", "model.bonus_head"]
     for head in ("reward", "value"):
         names += [f"model.{head}_support.transformed", f"model.{head}_support.bins"]
     return values | {name: stored[name] for name in names if values.get(name, AUTO) == AUTO}

@@ -53,11 +53,17 @@ class Latents:
         self._policy_waits = (
             on_cpu and not network.spec.discrete and isinstance(network.trunk, nn.Identity)
         )
-        step = partial(_step, network, half, not self._policy_waits)
+        self._curiosity = torch.zeros((), device=network.device)  # in this search
+        step = partial(_step, network, self._curiosity, half, not self._policy_waits)
         self.step = Compiled(step, "the search", compiled, half=half, any_rows=True)
 
-    def initial_inference(self, stacks: Mapping[str, Any], nodes_each: int) -> tuple[Array, Array]:
-        """Start a search. Returns the roots' values and raw policies."""
+    def initial_inference(
+        self, stacks: Mapping[str, Any], nodes_each: int, curious: bool = False
+    ) -> tuple[Array, Array]:
+        """Start a search. Returns the roots' values and raw policies.
+
+        In a `curious` one, rewards and values include the bonus. `root_bonus` is the roots' share.
+        """
         network, settings = self.network, self.network.settings
         with _halving(network, self._half):
             roots = network.represent({name: self._tensor(x) for name, x in stacks.items()})
@@ -71,10 +77,16 @@ class Latents:
             self._nodes["memory"] = trunk.new_zeros((size, 2, settings.lstm_hidden_size))
             self._nodes["prefix"] = trunk.new_zeros(size)
         value = network.value_support.decode(network.value(trunk))
-        told = torch.cat([value[:, None], network.policy(trunk)], 1).cpu().numpy()
-        self._policies = np.empty((size, told.shape[1] - 1), np.float32)
-        self._policies[: len(roots)] = told[:, 1:]
-        return told[:, 0].copy(), told[:, 1:].copy()
+        bonus = torch.zeros_like(value)
+        self._curiosity.zero_()
+        if curious and network.bonus_head is not None:
+            self._curiosity.copy_(network.curiosity * network.reward_scale)
+            bonus = self._curiosity * network.bonus(roots.float())[1]
+        columns = [(value + bonus)[:, None], bonus[:, None], network.policy(trunk)]
+        told = torch.cat(columns, 1).cpu().numpy()
+        self._policies = np.empty((size, told.shape[1] - 2), np.float32)
+        self._policies[: len(roots)], self.root_bonus = told[:, 2:], told[:, 1]
+        return told[:, 0].copy(), told[:, 2:].copy()
 
     def policy(self, nodes: Array) -> Array:
         if self._policy_waits:
@@ -110,6 +122,7 @@ def _halving(network: Network, half: bool) -> AbstractContextManager[object]:
 
 def _step(
     network: Network,
+    curiosity: Tensor,
     half: bool,
     with_policy: bool,
     parents: dict[str, Tensor],
@@ -127,6 +140,9 @@ def _step(
     if memory is not None and kept is not None:
         children["memory"], children["prefix"] = memory * kept[:, None, None], reward * kept
         reward = reward - parents["prefix"]
+    if network.bonus_head is not None:
+        step, future = curiosity * network.bonus(latent)
+        reward, value = reward + step, value + future
     if network.ending is not None:
         children["alive"] = parents["alive"] * network.goes_on(latent)
         reward, value = reward * parents["alive"], value * children["alive"]

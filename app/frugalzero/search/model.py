@@ -20,13 +20,15 @@ class SearchModel:
         mcts: MctsSettings,
         stacks: Observation,
         legal: Array | None,
+        explore: bool,
     ) -> None:
         self._network, self._latents, self._simulations = network, latents, mcts.num_simulations
-        value, self._root_policy = latents.initial_inference(stacks, mcts.num_simulations + 1)
+        nodes = mcts.num_simulations + 1
+        value, self._root_policy = latents.initial_inference(stacks, nodes, explore)
         self.discrete, self.discount, self.legal = network.spec.discrete, network.gamma, legal
         self.choices = network.spec.action_size if self.discrete else mcts.num_sampled_actions
         self.roots = self._count = len(value)
-        size = self.roots * (mcts.num_simulations + 1)
+        size = self.roots * nodes
         self.value, self.reward = np.zeros((2, size), np.float32)
         self.value[: self.roots], self._depth = value, np.zeros(size, np.int64)
 

@@ -74,10 +74,11 @@ class Planner:
         )
         with without_tf32(self.network.device):
             if self._supplied is not None:
-                model = SearchModel(self.network, self.latents, mcts, stacks, legal)
+                model = SearchModel(self.network, self.latents, mcts, stacks, legal, explore)
                 decision, overruled = model.checked(self._supplied(model, rng, explore))
             else:
-                value, policy = self.latents.initial_inference(stacks, mcts.num_simulations + 1)
+                nodes = mcts.num_simulations + 1
+                value, policy = self.latents.initial_inference(stacks, nodes, explore)
                 if discrete:
                     policy = sampling.masked(policy, legal)
                 searching = self._search_actions if discrete else self._search_samples
@@ -85,7 +86,7 @@ class Planner:
         chosen, weights, value, candidates = decision
         assert candidates is not None
         action = chosen if discrete else candidates[np.arange(len(chosen)), chosen]
-        raw_value = value / float(self.network.reward_scale)
+        raw_value = (value - self.latents.root_bonus) / float(self.network.reward_scale)
         return Plan(action, Targets(weights, candidates, chosen, raw_value), overruled)
 
     def _search(self, explore: bool) -> Callable[..., Outcome]:

@@ -58,9 +58,8 @@ def excluded(values: Mapping[str, Any], spec: Spec, replaced: Collection[str]) -
     `replaced`: the modules that the user's network brings.
     """
     instead: dict[str, Any] = {}
-    ranges = any(values[f"model.{head}_support.range"] for head in ("reward", "value"))
-    if ranges or values["model.reward_scale"] != "running" or not values["train.consistency_coeff"]:
-        instead["rl.curiosity"] = 0.0  # the bonus might not fit a given range
+    if not values["train.consistency_coeff"]:
+        instead["rl.curiosity"] = 0.0  # the bonus is made from that loss
     corrected = assemble(ReanalyzeSettings, values, "reanalyze.").enabled
     if values["train.value_target"] == "optimistic" and not corrected:
         instead["train.value_target"] = "td"  # a search value that is too high would stay so

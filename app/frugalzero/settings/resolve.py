@@ -111,6 +111,7 @@ def _with_its_recipe(
     if spec.discrete and _over(recipe, given)["model.value_prefix"]:
         recipe["rl.unroll_steps"] = _STEPS_WITH_A_VALUE_PREFIX
     values = _over(recipe, given)
+    _fill(values, {"model.bonus_head": values["rl.curiosity"] > 0})
     _fill(values, {"recipe": name, "model.patches": early["model.patches"]})
     for support in ("model.reward_support", "model.value_support"):
         if f"{support}.range" in given:  # the recipe's `transformed` tells of its own range

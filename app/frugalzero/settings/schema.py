@@ -120,8 +120,7 @@ class RlSettings:
     curiosity: float = amount(
         RECIPE,
         "Weight of a fading bonus for what the model predicts badly. Above 0, some early "
-        "actions are random too. "
-        "Off by default where you fix the reward scale or a range.",
+        "actions are random too.",
         at_most=100,
     )
 
@@ -392,6 +391,9 @@ class ModelSettings:
         RECIPE,
         "`compact_agent` predicts terminations, and counts nothing after one. Off by default "
         "for Atari, DMC and a whole network of your own.",
+    )
+    bonus_head: bool = key(
+        AUTO, "A head learns curiosity's bonus, or else there is none. `auto`: with `rl.curiosity`."
     )
     periodic: bool = key(
         False, "The network also gets the sine and cosine of each number in an observed vector."

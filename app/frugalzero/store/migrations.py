@@ -35,6 +35,7 @@ _BEFORE_THEY_WERE_KEYS = {
     "model.end_flag": False,
     "model.raw_means": False,
     "model.decoder": False,
+    "model.bonus_head": False,
 }
 # An unstamped file with all of these is a run's record, since nobody types them all.
 _ALWAYS_RECORDED = {
