@@ -76,7 +76,7 @@ $(VENV)/.base: pyproject.toml $(PINS) | $(BIN)/python
 	@touch $@
 
 $(VENV)/.full: pyproject.toml $(PINS) | $(BIN)/python
-	$(INSTALL) --editable '.[atari,dmc,mujoco,minari,export,sweep,tensorboard,dev]'
+	$(INSTALL) --editable '.[atari,dmc,mujoco,games,minari,export,sweep,tensorboard,dev]'
 	$(INSTALL) --no-deps dm_control
 	@touch $@ $(VENV)/.base
 

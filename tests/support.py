@@ -129,10 +129,11 @@ def counted(rewards, *, episode=0, start=0, terminated=False, stream=0, spec=DIS
         starts=steps == 0,
         first={"vector": np.float32([[episode, 0]])[: int(start == 0)]},
         observation={"vector": after},
-        legal=np.ones((count, choices), bool),
+        legal=np.ones((count, spec.flags), bool),
         action=steps % choices if spec.discrete else np.zeros((count, size), np.float32),
         reward=np.float32(rewards),
         terminated=(steps == steps[-1]) & terminated,
+        turned=np.zeros(count, bool),
         targets=Targets(
             np.eye(choices, dtype=np.float32)[steps % choices],
             np.zeros((count, choices, size), np.float32),

@@ -2,7 +2,6 @@
 
 import copy
 import os
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -10,10 +9,12 @@ from gymnasium import Env
 
 from frugalzero.envs.codec import Codec
 from frugalzero.envs.making import make_env
+from frugalzero.envs.player import finite_reward
 from frugalzero.envs.rows import lengths, row_of
+from frugalzero.envs.steps import stacked_masks
 from frugalzero.errors import BadData, Refused
-from frugalzero.roles.episode import FrameStack, batched, evaluation_noise
-from frugalzero.search.planner import make_planner
+from frugalzero.roles.stacks import Stacks, evaluation_noise
+from frugalzero.search.planner import make_planner, warmed
 from frugalzero.settings.resolve import with_defaults
 from frugalzero.settings.schema import Config, assemble, flatten
 from frugalzero.spec import Array
@@ -39,18 +40,26 @@ class Agent:
         self._planner = make_planner(self.config, self._codec.spec, device)
         self._planner.network.load_weights(stored.weights)
         self.reset()
-        # The first search loads the compiled kernels, which would hold up the first action.
-        spec, n_stack = self._codec.spec, self.config.env.n_stack
-        blank = {part.name: np.zeros((1, n_stack, *part.shape), part.dtype) for part in spec.parts}
-        self._planner.plan(blank, None, evaluation_noise(), explore=False)
+        warmed(self._planner)
 
     def reset(self) -> None:
-        self._stacks: list[FrameStack] = []  # one for each environment
+        self._past: tuple[Stacks, Array] | None = None  # and the actions that were taken from it
         self._rng = evaluation_noise()
 
-    def act(self, observation: Any, action_mask: Any = None, *, search: bool = True) -> Any:
-        """The action for the episode's next observation. Without `search`, the policy's own."""
-        return self._act([self._seeing(observation, action_mask, self._past(1)[0])], search)[0]
+    def act(
+        self,
+        observation: Any,
+        action_mask: Any = None,
+        *,
+        search: bool = True,
+        reward: float | None = None,
+    ) -> Any:
+        """The action for the episode's next observation. Without `search`, the policy's own.
+
+        A memory also takes the `reward` of the last action, or else the one that it foresaw.
+        """
+        stacks = self._seeing([observation], [action_mask], np.zeros(1, bool), reward)
+        return self._codec.action(self._act(stacks, search)[0])
 
     def act_batch(
         self,
@@ -59,28 +68,25 @@ class Agent:
         episode_starts: Any = None,
         *,
         search: bool = True,
-    ) -> Array:
+        rewards: Any = None,
+    ) -> Any:
         """The actions for a vector environment, in one search. Arrays have a row for each member.
 
         `episode_starts` flags the observations that open an episode, so that what came before is
-        forgotten. That matters where `env.n_stack` is above 1.
+        forgotten. That matters with a memory, or where `env.n_stack` is above 1.
         """
         count = self._rows(observations)
         if count is None:
             raise BadData("The observations have no axis for the environments. For one, use act.")
         starts = np.zeros(count, bool) if episode_starts is None else np.ravel(episode_starts)
-        for name, given in (("action_masks", action_masks), ("episode_starts", starts)):
+        named = {"action_masks": action_masks, "episode_starts": starts, "rewards": rewards}
+        for name, given in named.items():
             if wrong := set(() if given is None else lengths(given)) - {count}:
                 raise BadData(f"There are {count} observations, but {wrong.pop()} {name}.")
-        stacks = [
-            self._seeing(
-                row_of(observations, row),
-                None if action_masks is None else row_of(action_masks, row),
-                None if starts[row] else past,
-            )
-            for row, past in enumerate(self._past(count))
-        ]
-        return np.array(self._act(stacks, search))
+        raws = [row_of(observations, row) for row in range(count)]
+        masks = [None if action_masks is None else row_of(action_masks, n) for n in range(count)]
+        actions = self._act(self._seeing(raws, masks, starts.astype(bool), rewards), search)
+        return self._codec.actions.decode(actions, (count,))
 
     def predict(
         self,
@@ -99,23 +105,25 @@ class Agent:
 
     def value(self, observation: Any, action_mask: Any = None) -> float:
         """The search value, in reward units, were this the next observation. Changes nothing."""
-        stack = self._seeing(observation, action_mask, self._past(1)[0])
-        plan = self._planner.plan(*batched([stack]), evaluation_noise(), explore=False)
+        stacks = self._seeing([observation], [action_mask], np.zeros(1, bool), None)
+        plan = self._planner.plan(*stacks.of(np.arange(1)), evaluation_noise(), explore=False)
         return float(plan.targets.value[0])
 
     def make_env(self, render: bool = False) -> Env[Any, Any]:
         """The environment as evaluation plays it, with its preprocessing."""
         trust.recognise_own_run(self._path.parent)
         trust.require(flatten(self.config), ["env"], self._path, self._trusted)
-        return make_env(self.config.env, training=False, render=render)
+        env: Env[Any, Any] = make_env(self.config.env, training=False, render=render)
+        return env
 
-    def _act(self, stacks: list[FrameStack], search: bool) -> list[Any]:
-        self._stacks = stacks
+    def _act(self, stacks: Stacks, search: bool) -> Array:
+        seen = stacks.of(np.arange(len(stacks)))
         if search:
-            actions = self._planner.plan(*batched(stacks), self._rng, explore=False).action
+            actions = self._planner.plan(*seen, self._rng, explore=False).action
         else:
-            actions = self._planner.react(*batched(stacks))
-        return [self._codec.action(action) for action in actions]
+            actions = self._planner.react(*seen)
+        self._past = stacks, actions
+        return actions
 
     def _rows(self, observations: Any) -> int | None:
         """None for a single observation."""
@@ -127,22 +135,32 @@ class Agent:
             raise BadData("Each part of the observations needs one row for each environment.")
         return len(first)
 
-    def _past(self, count: int) -> Sequence[FrameStack | None]:
-        if len(self._stacks) == count:
-            return self._stacks
-        if self._stacks and self.config.env.n_stack > 1:
-            raise ValueError(
-                f"The agent remembers {len(self._stacks)} episode(s), not {count}. Call reset."
-            )
-        return [None] * count
-
-    def _seeing(self, raw: Any, action_mask: Any, past: FrameStack | None) -> FrameStack:
-        observation = self._codec.observation(raw)
-        mask = self._codec.mask(raw, {} if action_mask is None else {"action_mask": action_mask})
-        if mask is not None and not mask.any():
+    def _seeing(self, raws: list[Any], given: list[Any], starts: Array, rewards: Any) -> Stacks:
+        """What it would remember after these observations, with these masks."""
+        codec, spec, rows = self._codec, self._codec.spec, np.arange(len(raws))
+        each = [codec.observation(raw) for raw in raws]
+        seen = {name: np.array([one[name] for one in each]) for name in each[0]}
+        mask = stacked_masks(list(map(codec.mask, raws, ({"action_mask": x} for x in given))))
+        if mask is not None and not mask.any(1).all():
             raise ValueError("The action mask allows no action.")
-        if past is None:
-            return FrameStack(observation, mask, self.config.env.n_stack)
-        stack = copy.deepcopy(past)
-        stack.push(observation, mask)
-        return stack
+        if self._past is None or (self.config.env.n_stack == 1 and spec.sensed is None):
+            stacks, starts = Stacks(spec, self.config.env.n_stack, len(rows)), np.ones_like(starts)
+        else:
+            stacks, actions = copy.deepcopy(self._past)
+            if len(stacks) != len(rows):
+                raise ValueError(
+                    f"The agent remembers {len(stacks)} episode(s), not {len(rows)}. Call reset."
+                )
+            stacks.push(rows, actions, self._rewards(stacks, actions, rewards), seen, mask)
+        if starts.any():
+            opening = {name: part[starts] for name, part in seen.items()}
+            stacks.begin(rows[starts], opening, None if mask is None else mask[starts])
+        return stacks
+
+    def _rewards(self, stacks: Stacks, actions: Array, given: Any) -> Array:
+        if self._codec.spec.sensed is None:
+            return np.zeros(len(stacks))
+        if given is None:
+            return self._planner.foreseen_reward(stacks.of(np.arange(len(stacks)))[0], actions)
+        rewards = np.array([finite_reward(each) for each in np.ravel(given)])
+        return np.sign(rewards) if self.config.env.clip_reward else rewards

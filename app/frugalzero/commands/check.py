@@ -49,7 +49,7 @@ def check_job(given: Given) -> None:
     _line("Path", describe_path(setup, costs.compiled))
     for notice in costs.notices:
         _line("Notice", notice)
-    collection = "" if config.offline else f", {_rate(costs.transition)} transitions a second"
+    collection = f", {_rate(costs.transition)} transitions a second" if costs.transition else ""
     _line(
         "Pace",
         f"{_rate(costs.update)} updates a second, {_rate(costs.search)} searches a second in "

@@ -14,9 +14,11 @@ from frugalzero.export.distilling import distil
 from frugalzero.export.graphs import OPSET, Graphs
 from frugalzero.export.policy import Policy
 from frugalzero.host.extras import require
+from frugalzero.host.signals import stoppable
 from frugalzero.loggers.diagnosis import cut_off_note
 from frugalzero.loggers.terminal import say
 from frugalzero.model.network import Network
+from frugalzero.preflight.playing import for_evaluation, without_playing
 from frugalzero.preflight.stored import fit_agent, output_folder, read_agent
 from frugalzero.replay.buffer import Replay
 from frugalzero.replay.synthetic import observations
@@ -25,7 +27,6 @@ from frugalzero.runtime.compiling import telling_of_compiling
 from frugalzero.runtime.compute import computing
 from frugalzero.runtime.scratch import scratch_folder
 from frugalzero.settings.given import Given
-from frugalzero.settings.resolve import env_settings
 from frugalzero.settings.schema import flatten
 from frugalzero.spec import Array, Observation
 from frugalzero.store import trust
@@ -42,15 +43,20 @@ def export_job(given: Given, job_number: int | None) -> float | None:
     require("export", "mode=export")
     stored, values = read_agent(given)
     values["device"] = "cpu"
-    found = Probe(Codec.from_json(stored.spaces), None, ())
     groups = (*trust.ACTING, *["env"] * bool(values["eval.n_episodes"]))
     trust.require(values, groups, stored.path, given.trusts_code)
-    if values["eval.n_episodes"]:
-        found = probe(env_settings(values))
-    config = fit_agent(stored, values, found)
-    folder = output_folder(config, stored, job_number)
-    with computing(config.threads, "cpu"), telling_of_compiling(say), ExitStack() as cleanup:
-        evaluator = Evaluator(config, found.codec.spec, "cpu", lambda: None)
+    values["eval.baseline"], values["train.warm_up"] = None, "random"  # it is not played here
+    with ExitStack() as cleanup:
+        values, found, _, envs = (
+            for_evaluation(values, cleanup, given.trusts_code)
+            if values["eval.n_episodes"]
+            else without_playing(values, Codec.from_json(stored.spaces))
+        )
+        config, tick = fit_agent(stored, values, found), stoppable(cleanup, bool(envs))
+        folder = output_folder(config, stored, job_number)
+        cleanup.enter_context(computing(config.threads, "cpu"))
+        cleanup.enter_context(telling_of_compiling(say))
+        evaluator = Evaluator(config, found.codec.spec, "cpu", tick, envs)
         evaluator.planner.network.load_weights(stored.weights)
         exporter = _Exporter(stored, found, evaluator, cleanup, given.trusts_code)
         graphs, facts = exporter.scored() if config.eval.n_episodes else exporter.unscored()
@@ -96,7 +102,7 @@ class _Exporter:
 
     def _gives_masks(self) -> bool:
         """Where the file does not say, the environment is asked. A needless mask does no harm."""
-        if self.stored.masked is not None or not self.found.codec.spec.discrete:
+        if self.stored.masked is not None or not self.found.codec.spec.flags:
             return bool(self.stored.masked)
         try:
             trust.require(flatten(self.config), ["env"], self.stored.path, self._leave)
@@ -158,7 +164,7 @@ class _Exporter:
             )
         except (Refused, OSError):
             return None
-        same = source.codec.to_json() == self.stored.spaces
+        same = source.codec.to_json() == self.found.codec.to_json()
         return (
             source.replay if same and source.config.env.n_stack == self.config.env.n_stack else None
         )

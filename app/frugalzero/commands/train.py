@@ -16,6 +16,7 @@ from frugalzero.host.signals import Signals, StoppedInWandb
 from frugalzero.loggers import diagnosis
 from frugalzero.loggers.console import Console
 from frugalzero.loggers.progress import Progress
+from frugalzero.loggers.scores import interval
 from frugalzero.loggers.wandb_log import WandbLog
 from frugalzero.preflight.path import choose_path, describe_path
 from frugalzero.preflight.run import Prepared, prepare
@@ -53,7 +54,8 @@ class _Run:
         self.given, self.gpus = prepared.values, prepared.gpus
         self.restarts: list[dict[str, Any]] = []
         self.running = self.told_stopping = False
-        self.signals = cleanup.enter_context(Signals(lambda: self.running))
+        self.rig = prepared.rig
+        self.signals = cleanup.enter_context(Signals(lambda: self.running, self._close_rig))
         self.console = Console(self.setup.config)
         self.wandb = WandbLog(self.setup.config, self.setup.folder, prepared.run_id, self.say)
         self.charts: list[Callable[[dict[str, Any], int], None]] = [self.wandb.log]
@@ -63,14 +65,19 @@ class _Run:
 
             board = TensorBoardLog(self.setup, self.folder.path, self.say)
             self.charts.append(cleanup.enter_context(closing(board)).log)
-        self.status = Status(Progress(0, 0, 0, 0.0, None, None), {}, None)
+        self.status = Status(Progress(0, 0, 0, 0.0, None, None), {})
 
     @property
     def stop_wanted(self) -> bool:
         if (self.signals.received or self.wandb.stop_pressed) and not self.told_stopping:
             self.told_stopping = True
+            self._close_rig()
             self.say("Saving a checkpoint, then stopping. Ctrl-C again stops at once.")
         return self.told_stopping
+
+    def _close_rig(self) -> None:
+        if self.rig:
+            self.rig.close_environments()
 
     def hear(self, status: Status) -> None:
         self.status = status
@@ -140,11 +147,11 @@ class _Run:
         self.restarts.append({"cause": cause, "at_update": made, "from_update": kept})
         self.say(f"{cause} Restarting the run from update {kept:,}.")
 
-    def _save_dataset(self) -> None:
+    def _save_dataset(self, spaces: tuple[Any, Any] | None) -> None:
         from frugalzero.datasets.saving import save_dataset
 
         try:
-            name = save_dataset(self.folder.path)
+            name = save_dataset(self.folder.path, spaces)
         except OSError as error:
             raise RunFailed(f"{self.folder.name / DATASET} cannot be written: {error}.") from None
         self.say(f"Minari dataset: {self.folder.name / name}")
@@ -161,12 +168,16 @@ class _Run:
             try:
                 self.running = True
                 self._choose_path()
+                saves = config.data.save_as_dataset
+                spaces = self.rig.ask("spaces") if self.rig and saves else None
                 self._train()
-                if self.status.finished and config.data.save_as_dataset:
-                    self._save_dataset()
+                self._close_rig()
+                if self.status.finished and saves:
+                    self._save_dataset(spaces)
             except JobError as caught:
                 error = caught
             finally:
+                self._close_rig()
                 self.running = False
         number = self.signals.received
         if error is None and not self.status.finished:
@@ -199,7 +210,7 @@ class _Run:
         return summary
 
     def _summary(self, error: JobError | None) -> dict[str, Any]:
-        progress = self.status.progress
+        progress, final = self.status.progress, self.status.final
         ended = "interrupted" if isinstance(error, Interrupted) else "failed"
         return {
             "status": ended if error else "finished",
@@ -208,9 +219,11 @@ class _Run:
             "frames": progress.frames,
             "updates": progress.updates,
             "wall_seconds": round(time.time() - self.setup.started, 3),
-            "final_score": self.status.final_score,
+            "final_score": final.get("score"),
+            "final_interval": interval(final.get("scores", ())),
             "best_score": progress.best_score,
-            "cut_off": self.status.cut_off,
+            "cut_off": final.get("cut_off", 0),
+            "final": final,
             "restarts": self.restarts,
             "folder": str(self.folder.name),
             "seconds": {

@@ -9,13 +9,13 @@ import numpy as np
 
 from frugalzero.datasets.source import environment_of
 from frugalzero.envs import recorded
-from frugalzero.envs.actions import Ranges
 from frugalzero.envs.codec import Codec
 from frugalzero.envs.observations import MASK_KEY
 from frugalzero.envs.player import finite_reward
 from frugalzero.envs.rows import lengths, row_of
 from frugalzero.errors import BadData, Refused
 from frugalzero.host.extras import require
+from frugalzero.model.sampling import allowed
 from frugalzero.replay.records import Episode
 from frugalzero.settings.loading import read_settings
 from frugalzero.store import migrations, trust
@@ -23,6 +23,8 @@ from frugalzero.store.folder import CONFIG
 
 _METADATA = "metadata.json"
 ALGORITHM, SETTINGS = "EfficientZero V2 (FrugalZero)", "frugalzero"  # in that of our own datasets
+# Of a game: in its metadata, and in its infos for each observation.
+PLAYERS, MOVER = "players", "mover"
 # Minari reports a damaged file with whatever its parsers raise, and with assertions.
 DAMAGE = (
     OSError,
@@ -37,7 +39,7 @@ DAMAGE = (
 
 
 class MinariSource:
-    def __init__(self, name: str, leave: bool) -> None:
+    def __init__(self, name: str, leave: bool, factored: bool) -> None:
         require("minari", "Reading a Minari dataset")
         from minari import MinariDataset
 
@@ -52,7 +54,9 @@ class MinariSource:
             self._dataset = MinariDataset(folder)
         except DAMAGE as error:
             raise Refused(f"Minari cannot open it ({type(error).__name__}: {error}).") from None
-        self.codec = Codec(self._dataset.observation_space, self._dataset.action_space)
+        spaces = self._dataset.observation_space, self._dataset.action_space
+        factored = self.environment.get("env.factored_actions", factored)
+        self.codec = Codec(*spaces, factored, 2 if metadata.get(PLAYERS) == 2 else 1)
 
     def episodes(self, codec: Codec) -> Iterator[Episode]:
         number = 0
@@ -60,8 +64,7 @@ class MinariSource:
             for logged in self._dataset.iterate_episodes():
                 yield _read(logged, codec)
                 number += 1
-                if isinstance(codec.actions, Ranges):
-                    self.clipped += codec.actions.count_beyond(logged.actions)
+                self.clipped += codec.actions.count_beyond(logged.actions)
         except BadData as error:
             raise Refused(f"episode {number}: {error}.") from None
         except DAMAGE as error:
@@ -114,17 +117,21 @@ def _read(logged: Any, codec: Codec) -> Episode:
     if ends[0] < steps - 1:
         raise BadData(f"it ends at step {ends[0]}, but goes on for {steps} steps. Split it there")
 
-    spec, masks = codec.spec, (logged.infos or {}).get(MASK_KEY)
+    spec, masks = codec.remembering(False).spec, (logged.infos or {}).get(MASK_KEY)
     if masks is not None and set(lengths(masks)) != {steps + 1}:
         raise BadData(f"it needs {steps + 1} of {MASK_KEY}, one for each observation")
+    movers = (logged.infos or {}).get(MOVER, ()) if spec.players == 2 else np.zeros(steps + 1)
+    if len(movers) != steps + 1:
+        raise BadData(f"a game needs {steps + 1} of {MOVER} in its infos, one for each observation")
     episode = Episode(
         {part.name: np.empty((steps + 1, *part.shape), part.dtype) for part in spec.parts},
-        np.ones((steps, spec.action_size), bool) if spec.discrete else None,
+        np.ones((steps, spec.flags), bool) if spec.flags else None,
         np.empty(steps, np.int64)
         if spec.discrete
         else np.empty((steps, spec.action_size), np.float32),
         np.empty(steps, np.float32),
         bool(logged.terminations[-1]),
+        np.diff(movers) != 0,
     )
     for step in range(steps + 1):
         try:
@@ -140,9 +147,10 @@ def _read(logged: Any, codec: Codec) -> Episode:
 
 
 def _read_step(logged: Any, step: int, mask: Any, codec: Codec, episode: Episode) -> None:
-    episode.action[step] = action = codec.actions.encode(logged.actions[step])
+    own = row_of(logged.actions, step)
+    episode.action[step] = codec.actions.encode(own)
     episode.reward[step] = finite_reward(logged.rewards[step])
     if mask is not None and episode.legal is not None:
-        if not mask[action]:
-            raise BadData(f"the action is {logged.actions[step]}, which {MASK_KEY} forbids")
+        if not allowed(np.asarray(episode.action[step]), mask, codec.spec):
+            raise BadData(f"the action is {own}, which {MASK_KEY} forbids")
         episode.legal[step] = mask

@@ -9,6 +9,7 @@ from frugalzero.datasets.source import environment_of
 from frugalzero.envs.codec import Codec
 from frugalzero.errors import Refused
 from frugalzero.loggers.terminal import say
+from frugalzero.model.memory import observed
 from frugalzero.replay.records import Episode
 from frugalzero.roles.replay_server import ReplayServer
 from frugalzero.roles.setup import Setup
@@ -52,4 +53,7 @@ class RunSource:
     def episodes(self, codec: Codec) -> Iterator[Episode]:
         if codec.leaves != self.codec.leaves:
             raise Refused("the parts of its observations are in another order.")
-        return self.replay.episodes()
+        return (
+            episode._replace(observation=observed(episode.observation, self.codec.spec))
+            for episode in self.replay.episodes()
+        )

@@ -25,8 +25,8 @@ def environment_of(settings: dict[str, Any]) -> dict[str, Any]:
     return {k: value for k, value in settings.items() if k.startswith("env.") and k not in own}
 
 
-def open_source(name: str, scratch: Path, leave: bool) -> Source:
-    """`leave`: to run the code that it names."""
+def open_source(name: str, scratch: Path, leave: bool, factored: bool = True) -> Source:
+    """`leave`: to run the code that it names. `factored`: unless it says how to read actions."""
     if (Path(name) / CONFIG).exists() or (Path(name) / "checkpoints").is_dir():
         from frugalzero.datasets.run_source import RunSource
 
@@ -34,4 +34,4 @@ def open_source(name: str, scratch: Path, leave: bool) -> Source:
         return RunSource(Path(name), scratch)
     from frugalzero.datasets.minari_source import MinariSource
 
-    return MinariSource(name, leave)
+    return MinariSource(name, leave, factored)

@@ -8,21 +8,29 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
-from frugalzero.envs.actions import Choices, Ranges, actions_of
+from frugalzero.envs.actions import Actions, Choices, Ranges, actions_of
 from frugalzero.envs.observations import MASK_KEY, Leaf, Path, leaves_of
 from frugalzero.errors import Refused
+from frugalzero.model.memory import with_memory
 from frugalzero.spec import Array, Observation, Part, Spec
+from frugalzero.store import migrations
 
 
 class Codec:
     """Raises `Refused` for a space that it cannot read, and `BadData` for a value outside one."""
 
     def __init__(
-        self, observation_space: spaces.Space[Any], action_space: spaces.Space[Any]
+        self,
+        observation_space: spaces.Space[Any],
+        action_space: spaces.Space[Any],
+        factored: bool = True,
+        players: int = 1,
     ) -> None:
-        self._arrange(leaves_of(observation_space), actions_of(action_space))
+        self._arrange(leaves_of(observation_space), actions_of(action_space, factored), players)
 
-    def _arrange(self, leaves: tuple[Leaf, ...], actions: Choices | Ranges) -> None:
+    def _arrange(
+        self, leaves: tuple[Leaf, ...], actions: Actions, players: int, memory: bool = False
+    ) -> None:
         self.leaves, self.actions = leaves, actions
         self.flat = [leaf for leaf in leaves if leaf.kind in ("numbers", "one_hot")]
         self.spatial: dict[str, Leaf] = {}
@@ -32,15 +40,23 @@ class Codec:
             for number, leaf in enumerate(leaf for leaf in leaves if leaf.kind == kind):
                 self.spatial[f"{kind}{number}"] = leaf
                 parts.append(Part(f"{kind}{number}", kind, leaf.model_shape))
-        self.spec = Spec(tuple(parts), isinstance(actions, Choices), actions.size)
+        factors = () if actions.listed else actions.sizes
+        spec = Spec(tuple(parts), actions.listed, actions.size, factors, players)
+        self.spec = with_memory(spec) if memory else spec
 
-    def observation(self, raw: Any) -> Observation:
-        """Fresh arrays, by the name of each part."""
+    def remembering(self, memory: bool) -> "Codec":
+        """The memory is in its `spec` alone: observations come without it."""
+        codec = Codec.__new__(Codec)
+        codec._arrange(self.leaves, self.actions, self.spec.players, memory)
+        return codec
+
+    def observation(self, raw: Any, rows: tuple[int, ...] = ()) -> Observation:
+        """Fresh arrays, by the name of each part. With `rows`, from a batch."""
         parts: Observation = {}
-        if pieces := [leaf.read(raw) for leaf in self.flat]:
-            parts["vector"] = pieces[0] if len(pieces) == 1 else np.concatenate(pieces)
+        if pieces := [leaf.read(raw, rows) for leaf in self.flat]:
+            parts["vector"] = pieces[0] if len(pieces) == 1 else np.concatenate(pieces, -1)
         for name, leaf in self.spatial.items():
-            parts[name] = leaf.read(raw)
+            parts[name] = leaf.read(raw, rows)
         return parts
 
     def raw(self, parts: Observation) -> dict[Path, Array]:
@@ -53,11 +69,11 @@ class Codec:
         return arrays
 
     def mask(self, raw: Any, info: Mapping[str, Any]) -> Array | None:
-        """The legal actions as bool [action_size], or None where all are. `info` comes first."""
+        """The legal actions as bool [flags], or None where all are. `info` comes first."""
         given = info.get(MASK_KEY)
         if given is None and isinstance(raw, Mapping):
             given = raw.get(MASK_KEY)
-        if given is None or not isinstance(self.actions, Choices):
+        if given is None or not self.spec.flags:
             return None
         return self.actions.mask(given)
 
@@ -69,24 +85,33 @@ class Codec:
         """The first way in which their spaces differ, as each has it. Float types may differ."""
         if set(self.leaves) != set(other.leaves):
             return _unshared(self.leaves, other.leaves), _unshared(other.leaves, self.leaves)
-        ours, theirs = _described(self.actions), _described(other.actions)
+        if self.spec.players != other.spec.players:
+            return f"{self.spec.players} player(s)", f"{other.spec.players}"
+        ours, theirs = str(self.actions), str(other.actions)
+        if ours == theirs and self.actions.listed != other.actions.listed:
+            ours, theirs = (f"env.factored_actions={not x.spec.discrete}" for x in (self, other))
         return None if ours == theirs else (ours, theirs)
 
     def to_json(self) -> str:
-        kind = "choices" if self.spec.discrete else "ranges"
-        leaves = [asdict(leaf) for leaf in self.leaves]
-        return json.dumps({"observation": leaves, kind: asdict(self.actions)})
+        return json.dumps(
+            {
+                "observation": [asdict(leaf) for leaf in self.leaves],
+                "actions": [asdict(member) for member in self.actions.members],
+                "listed": self.actions.listed,
+                "players": self.spec.players,
+                "memory": self.spec.sensed is not None,
+            }
+        )
 
     @classmethod
     def from_json(cls, text: str) -> "Codec":
         codec = cls.__new__(cls)
         try:
-            stored = json.loads(text)
+            stored = migrations.spaces(json.loads(text))
             leaves = tuple(Leaf(**_fields(leaf)) for leaf in stored["observation"])
-            if "choices" in stored:
-                codec._arrange(leaves, Choices(**_fields(stored["choices"])))
-            else:
-                codec._arrange(leaves, Ranges(**_fields(stored["ranges"])))
+            members = [(Ranges if "low" in x else Choices)(**_fields(x)) for x in stored["actions"]]
+            actions = Actions(members, stored["listed"])
+            codec._arrange(leaves, actions, stored["players"], stored["memory"])
         except (ValueError, LookupError, TypeError, AttributeError) as error:
             raise Refused(f"The agent file's record of its spaces is damaged: {error!r}") from None
         return codec
@@ -105,12 +130,3 @@ def _unshared(leaves: tuple[Leaf, ...], others: tuple[Leaf, ...]) -> str:
         if leaf not in others
     )
     return ", ".join(words) or "no such observation"
-
-
-def _described(actions: Choices | Ranges) -> str:
-    if isinstance(actions, Choices):
-        return f"actions with {list(actions.sizes)} values from {list(actions.starts)}"
-    low, high = (" ".join(f"{x:.5g}" for x in bound) for bound in (actions.low, actions.high))
-    return (
-        f"{'' if actions.dtype.startswith('float') else 'whole '}actions from [{low}] to [{high}]"
-    )

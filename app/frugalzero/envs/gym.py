@@ -9,12 +9,13 @@ from importlib import import_module
 from importlib.metadata import entry_points
 from importlib.util import find_spec
 from pathlib import Path
+from typing import Any
 
 import gymnasium
+from gymnasium.vector import VectorEnv, VectorWrapper
 
-from frugalzero.envs import names, opengl
+from frugalzero.envs import games, names, opengl
 from frugalzero.envs.recorded import recorded
-from frugalzero.envs.wrappers import Env
 from frugalzero.errors import Refused
 from frugalzero.parts.files import folder_of, import_or_refuse, load_factory, make_importable
 from frugalzero.settings.hidden import revealed
@@ -39,12 +40,15 @@ def code_folder(settings: EnvSettings) -> Path | None:
     return Path(settings.import_path).absolute() if settings.import_path else None
 
 
-def make_gym(settings: EnvSettings, render: bool, training: bool) -> Env:
+def make_gym(settings: EnvSettings, render: bool, training: bool) -> Any:
+    """An `Env`, or a factory's `VectorEnv`."""
     if folder := code_folder(settings):
         make_importable(folder)
     kwargs = revealed(settings.kwargs)
     if settings.factory:
         build = load_factory("env.factory", settings.factory)
+    elif game := games.by_name(settings.game):
+        build = game
     else:
         name = _register(settings)
         spec = recorded(settings, training)
@@ -62,7 +66,13 @@ def make_gym(settings: EnvSettings, render: bool, training: bool) -> Env:
             env = build(**{"render_mode": "rgb_array"} | kwargs)
     if env is None:
         env = build(**kwargs)
-    if not isinstance(env, gymnasium.Env):
+    if games.is_game(env):
+        try:
+            return games.Game(env)
+        except Refused as error:
+            env.close()
+            raise Refused(f"{label(settings)}: {error}") from None
+    if not isinstance(env, gymnasium.Env | VectorEnv):
         kind = f"{type(env).__module__}.{type(env).__name__}"
         raise Refused(f"{label(settings)} gave a {kind}. {INTERFACE}")
     _refuse_running_statistics(env, settings)
@@ -71,9 +81,9 @@ def make_gym(settings: EnvSettings, render: bool, training: bool) -> Env:
     return env
 
 
-def _refuse_running_statistics(env: Env, settings: EnvSettings) -> None:
+def _refuse_running_statistics(env: Any, settings: EnvSettings) -> None:
     layer = env
-    while isinstance(layer, gymnasium.Wrapper):
+    while isinstance(layer, gymnasium.Wrapper | VectorWrapper):
         held = vars(layer).values()
         learns = any(all(hasattr(each, name) for name in _STATISTICS) for each in held)
         if learns and getattr(layer, "update_running_mean", True):

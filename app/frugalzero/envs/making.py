@@ -2,11 +2,14 @@
 
 import functools
 import math
+from typing import Any
 
 import gymnasium
+from gymnasium.vector import VectorEnv
 from gymnasium.wrappers import TimeLimit
 
 from frugalzero.envs import atari, dmc, opengl
+from frugalzero.envs.games import Game
 from frugalzero.envs.gym import label, make_gym
 from frugalzero.envs.observations import is_image
 from frugalzero.envs.profiles import ObserveProfiles
@@ -25,8 +28,11 @@ from frugalzero.settings.schema import EnvSettings
 FRAME_SIZE = (96, 96)  # of frames that we draw or grab, unless `obs_shape` says otherwise
 
 
-def make_env(settings: EnvSettings, *, training: bool, render: bool = False) -> Env:
-    """One step is one transition. Rewards are unclipped, games whole and frames not stacked."""
+def make_env(settings: EnvSettings, *, training: bool, render: bool = False) -> Any:
+    """One step is one transition. Rewards are unclipped, games whole and frames not stacked.
+
+    It is an `Env`, unless a factory gives a `VectorEnv`.
+    """
     opengl.guard_triton()
     shape = settings.obs_shape or ()
     size = (shape[-2], shape[-1]) if len(shape) > 1 else None  # one number is a placeholder
@@ -64,7 +70,10 @@ def episode_limit(env: Env) -> int | None:
 
 
 def _gym(settings: EnvSettings, size: Size | None, gray: bool, render: bool, training: bool) -> Env:
-    env = make_gym(settings, render or settings.image_based, training)
+    env: Env = make_gym(settings, render or settings.image_based, training)
+    if isinstance(env, VectorEnv | Game):
+        _refuse_preprocessing(env, settings)
+        return env
     if env.has_wrapper_attr("action_masks"):
         env = MasksByMethod(env)
     env = _held(env, settings.n_skip)
@@ -77,6 +86,18 @@ def _gym(settings: EnvSettings, size: Size | None, gray: bool, render: bool, tra
             'render_mode="rgb_array". Add that, or use env.image_based=false.'
         )
     return ObserveFrames(env, env.render, size or FRAME_SIZE, gray)
+
+
+def _refuse_preprocessing(env: Any, settings: EnvSettings) -> None:
+    names = ["image_based", "obs_shape", "gray_scale", "profiles", "episodic", "max_episode_steps"]
+    given = [name for name in names if getattr(settings, name)] + ["n_skip"] * (settings.n_skip > 1)
+    if given:
+        env.close()
+        kind = "game" if isinstance(env, Game) else "VectorEnv"
+        raise Refused(
+            f"{label(settings)} gives a {kind}, which is taken as it is. Leave env.{given[0]} out, "
+            "and wrap it yourself."
+        )
 
 
 def _atari(settings: EnvSettings, size: Size, gray: bool, render: bool) -> Env:

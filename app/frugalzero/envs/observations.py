@@ -55,19 +55,19 @@ class Leaf:
             raise BadData(f"{self.label} is a {type(raw).__name__}, where its space has numbers")
         return value
 
-    def read(self, raw: Any) -> Array:
-        """A fresh array of `model_shape`."""
-        value = self.find(raw)
-        if value.shape != self.shape and not value.size == math.prod(self.shape) == 1:
-            raise BadData(f"{self.label} has shape {value.shape}, but its space has {self.shape}")
+    def read(self, raw: Any, rows: tuple[int, ...] = ()) -> Array:
+        """A fresh array of `model_shape` or, from a batch, of `rows` and then that."""
+        value, due, shape = self.find(raw), rows + self.shape, rows + self.model_shape
+        if value.shape != due and not (math.prod(self.shape) == 1 and value.size == math.prod(due)):
+            raise BadData(f"{self.label} has shape {value.shape}, but its space has {due}")
         if self.kind == "one_hot":
-            return self._one_hot(value)
+            return self._one_hot(value.reshape(-1, len(self.sizes))).reshape(shape)
         if self.channels_last:
-            value = value.transpose(2, 0, 1)
+            value = np.moveaxis(value, -1, -3)
         if self.kind == "image":
-            return as_bytes(value, self.label).reshape(self.model_shape)
+            return as_bytes(value, self.label).reshape(shape)
         with np.errstate(over="ignore"):
-            value = value.astype(np.float32, order="C").reshape(self.model_shape)
+            value = value.astype(np.float32, order="C").reshape(shape)
         if not np.isfinite(value).all():
             raise BadData(f"{self.label} holds NaN or infinity, or is too large for float32")
         return value
@@ -81,16 +81,18 @@ class Leaf:
             arrays = arrays.transpose(0, 2, 3, 1)
         return arrays.reshape(len(arrays), *self.shape)
 
-    def _one_hot(self, value: Array) -> Array:
-        result = np.zeros(self.model_shape, np.float32)
-        offset = 0
-        for item, start, size in zip(value.ravel().tolist(), self.starts, self.sizes, strict=True):
-            if not start <= item < start + size:
-                raise BadData(f"{self.label} holds {item}, outside {start} to {start + size - 1}")
-            if item != int(item):
-                raise BadData(f"{self.label} holds {item}, where its space has whole numbers")
-            result[offset + int(item) - start] = 1
-            offset += size
+    def _one_hot(self, values: Array) -> Array:
+        indices, sizes = values - np.array(self.starts), np.array(self.sizes)
+        inside = (indices >= 0) & (indices < sizes)
+        if not inside.all():
+            row, at = np.argwhere(~inside)[0]
+            span = f"{self.starts[at]} to {self.starts[at] + sizes[at] - 1}"
+            raise BadData(f"{self.label} holds {values[row, at]}, outside {span}")
+        whole = indices.astype(np.int64)
+        if (broken := values[whole != indices]).size:
+            raise BadData(f"{self.label} holds {broken[0]}, where its space has whole numbers")
+        result = np.zeros((len(values), *self.model_shape), np.float32)
+        result[np.arange(len(values))[:, None], sizes.cumsum() - sizes + whole] = 1
         return result
 
 

@@ -3,59 +3,72 @@
 import math
 from collections.abc import Mapping
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from gymnasium.vector import VectorEnv
 
 from frugalzero.envs.codec import Codec
+from frugalzero.envs.controller import Controller
+from frugalzero.envs.figures import Figures
+from frugalzero.envs.games import MOVER, Game
 from frugalzero.envs.generators import GlobalGenerators
 from frugalzero.envs.gym import INTERFACE, label
 from frugalzero.envs.making import make_env
 from frugalzero.envs.observations import rendered_bytes
+from frugalzero.envs.steps import Step
 from frugalzero.envs.wrappers import as_number
 from frugalzero.errors import BadData, Refused
 from frugalzero.seeds import seed_for
 from frugalzero.settings.schema import EnvSettings
-from frugalzero.spec import Array, Observation
+from frugalzero.spec import Array
 
 DEFAULT_FPS = 30.0
-_LARGEST_REWARD = 1e30  # returns are sums of many, in float32
-
-
-@dataclass(frozen=True, slots=True)
-class Step:
-    observation: Observation
-    mask: Array | None  # bool [action_size]
-    reward: float  # what is learned from
-    score: float  # the environment's own reward
-    terminated: bool
-    truncated: bool  # never together with `terminated`
-    game_over: bool  # a reset is due; False when only a life was lost, or reached its limit
+LARGEST_REWARD = 1e30  # returns are sums of many, in float32
+NO_ACTION = "action_mask allows no action, but the episode has not ended"
 
 
 class Player:
+    """Of a vector environment it only makes and reads the spaces: `VectorGroup` plays that."""
+
     def __init__(self, settings: EnvSettings, training: bool, render: bool, index: int = 0) -> None:
         self._own_code = bool(settings.factory) or settings.env == "Gym"
-        self._generators = self._seeded(seed_for(settings.base_seed, "make", int(training), index))
-        with self._generators:
+        self.generators = self.seeded(seed_for(settings.base_seed, "make", int(training), index))
+        with self.generators:
             self.env = make_env(settings, training=training, render=render)
+        self._settings, self._label, self._index = settings, label(settings), index
         try:
-            self.codec = Codec(self.env.observation_space, self.env.action_space)
+            self.read_spaces(settings.factored_actions)
         except Refused as error:
             self.env.close()
-            raise Refused(f"{label(settings)}: {error}") from None
-        self._label, self._index = label(settings), index
+            raise Refused(f"{self._label}: {error}") from None
+        self.play_as(training)
+        self._seed = self._steps = self._lives = self._life_began = 0
+
+    def spaces(self) -> tuple[Any, Any]:
+        """Of one copy's observations and actions."""
+        if isinstance(self.env, VectorEnv):
+            return self.env.single_observation_space, self.env.single_action_space
+        return self.env.observation_space, self.env.action_space
+
+    def read_spaces(self, factored: bool) -> None:
+        self.codec = Codec(*self.spaces(), factored, 2 if isinstance(self.env, Game) else 1)
+
+    def play_as(self, training: bool) -> None:
+        """One that was made for evaluation can train too."""
+        settings, limit = self._settings, self._settings.max_episode_steps
         self._clip = training and settings.clip_reward
         self._episodic = training and settings.episodic
-        self._life_limit = settings.max_episode_steps
-        self._seed = self._steps = self._lives = self._life_began = 0
+        if limit and not self._own_code and settings.env == "DMC":
+            limit = math.ceil(limit / settings.n_skip)
+        self._life_limit = limit if training else None
 
     def reset(self, seed: int) -> Step:
         self._seed, self._steps, self._lives, self._life_began = seed, 0, 0, 0
-        self._generators = self._seeded(seed)
+        self.generators, self._figures = self.seeded(seed), Figures()
+        self._controller: Controller | None = None
         try:
-            with self._generators:
+            with self.generators:
                 start = self.env.reset(seed=seed)
             if not (isinstance(start, tuple) and len(start) == 2 and isinstance(start[1], dict)):
                 raise Refused(f"{self._label}: reset does not return two values. {INTERFACE}")
@@ -66,12 +79,24 @@ class Player:
     def step(self, action: Any) -> Step:
         self._steps += 1
         try:
-            with self._generators:
+            with self.generators:
                 raw, reward, terminated, truncated, info = self.env.step(self.codec.action(action))
             ends = _flag("terminated", terminated), _flag("truncated", truncated)
-            return self._record(raw, reward, *ends, info)
+            step = self._record(raw, reward, *ends, info)
         except BadData as error:
             raise self._placed(error) from None
+        if info:
+            self._figures.add(info)
+        return step
+
+    def figures(self) -> dict[str, float]:
+        return self._figures.summary()
+
+    def advice(self, controller: str) -> Any:
+        """The user's controller's action now, as the core names it."""
+        with self.generators:
+            self._controller = self._controller or Controller(controller, self.codec)
+            return self._controller(*self._latest)
 
     def render(self) -> Array | str:
         """A frame as uint8 [height, width, 3], or why there is none."""
@@ -91,7 +116,7 @@ class Player:
     def close(self) -> None:
         self.env.close()
 
-    def _seeded(self, seed: int) -> AbstractContextManager[None]:
+    def seeded(self, seed: int) -> AbstractContextManager[None]:
         return GlobalGenerators(seed) if self._own_code else nullcontext()
 
     def _record(
@@ -103,21 +128,23 @@ class Player:
         observation, mask = self.codec.observation(raw), self.codec.mask(raw, info)
         score = finite_reward(reward, self._clip)
         if mask is not None and not game_over and not mask.any():
-            raise BadData("action_mask allows no action, but the episode has not ended")
+            raise BadData(NO_ACTION)
+        self._latest = raw, mask
         if self._episodic:
             lives = info.get("lives", 0)
             # Some games show no lives for a few frames before they end, so the last does not count.
             terminated, self._lives = terminated or bool(0 < lives < self._lives), lives
-            if self._steps - self._life_began == self._life_limit:
-                truncated, game_over = True, game_over or "lives" not in info
-            if terminated or truncated:
-                self._life_began = self._steps
+        if self._steps - self._life_began == self._life_limit:
+            truncated, game_over = True, game_over or not (self._episodic and "lives" in info)
+        if terminated or truncated:
+            self._life_began = self._steps
         learned = float(np.sign(score)) if self._clip else score
         truncated = truncated and not terminated
-        return Step(observation, mask, learned, score, terminated, truncated, game_over)
+        ends = terminated, truncated, game_over
+        return Step(observation, mask, learned, score, *ends, info.get(MOVER, 0))
 
     def _placed(self, error: BadData) -> BadData:
-        return BadData(
+        return type(error)(
             f"{self._label}: {error} (environment {self._index}, step {self._steps} "
             f"after reset(seed={self._seed}))."
         )
@@ -137,6 +164,6 @@ def finite_reward(reward: Any, clipped: bool = False) -> float:
         raise BadData(f"the reward is {reward!r}, not one number") from None
     if not math.isfinite(number):
         raise BadData(f"the reward is {number}")
-    if abs(number) > _LARGEST_REWARD and not clipped:
-        raise BadData(f"the reward is {number:g}, beyond the limit of {_LARGEST_REWARD:g}")
+    if abs(number) > LARGEST_REWARD and not clipped:
+        raise BadData(f"the reward is {number:g}, beyond the limit of {LARGEST_REWARD:g}")
     return number

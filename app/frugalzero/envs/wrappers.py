@@ -9,6 +9,7 @@ from gymnasium import spaces
 from PIL import Image
 
 from frugalzero.envs.actions import actions_of
+from frugalzero.envs.figures import HELD
 from frugalzero.envs.observations import MASK_KEY, as_bytes, as_planes, is_image, rendered_bytes
 from frugalzero.spec import Array
 
@@ -16,6 +17,7 @@ Env = gymnasium.Env[Any, Any]
 Start = tuple[Any, dict[str, Any]]
 Outcome = tuple[Any, float, bool, bool, dict[str, Any]]
 Size = tuple[int, int]  # height, width
+_NESTED = (spaces.Dict, spaces.Tuple)
 
 
 class HoldAction(gymnasium.Wrapper[Any, Any, Any, Any]):
@@ -28,12 +30,14 @@ class HoldAction(gymnasium.Wrapper[Any, Any, Any, Any]):
             self.metadata = env.metadata | {"render_fps": fps / frames}
 
     def step(self, action: Any) -> Outcome:
-        total = 0.0
+        total, infos = 0.0, []
         for _ in range(self.frames):
             observation, reward, terminated, truncated, info = self.env.step(action)
             total += as_number(reward)
+            infos.append(dict(info))
             if terminated or truncated:
                 break
+        info = infos.pop() | ({HELD: infos} if any(infos) else {})
         return observation, total, terminated, truncated, info
 
 
@@ -42,8 +46,7 @@ class MasksByMethod(gymnasium.Wrapper[Any, Any, Any, Any]):
 
     def __init__(self, env: Env) -> None:
         super().__init__(env)
-        several = isinstance(env.action_space, spaces.MultiDiscrete | spaces.MultiBinary)
-        self._sizes = actions_of(env.action_space).sizes if several else ()  # type: ignore[union-attr]
+        self._sizes = actions_of(env.action_space).sizes
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> Start:
         observation, info = self.env.reset(seed=seed, options=options)
@@ -57,7 +60,8 @@ class MasksByMethod(gymnasium.Wrapper[Any, Any, Any, Any]):
     def _with_mask(self, info: dict[str, Any]) -> dict[str, Any]:
         masks = self.env.get_wrapper_attr("action_masks")
         mask = masks() if callable(masks) else masks
-        if mask is not None and len(self._sizes) > 1 and len(mask) == sum(self._sizes):
+        joined = isinstance(mask, list | np.ndarray) and len(mask) == sum(self._sizes)
+        if joined and len(self._sizes) > 1 and not isinstance(self.action_space, _NESTED):
             mask = np.split(np.asarray(mask), np.cumsum(self._sizes)[:-1])  # never combinations
         return {MASK_KEY: mask} | info
 

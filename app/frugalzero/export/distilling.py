@@ -4,10 +4,8 @@ import copy
 
 import numpy as np
 import torch
-from torch.nn import functional
 
 from frugalzero.export.policy import head_output
-from frugalzero.model import gaussian
 from frugalzero.model.network import Network
 from frugalzero.replay.buffer import Replay
 from frugalzero.replay.frames import frame_bytes
@@ -40,11 +38,7 @@ def distil(planner: Planner, replay: Replay, seed: int) -> Network:
     for _ in range(steps):
         batch = rng.integers(count, size=_BATCH)
         output = head_output(student, {k: torch.from_numpy(x[batch]) for k, x in stacks.items()})
-        if spec.discrete:
-            logits = output.masked_fill(~legal[batch], -torch.inf)
-            loss = functional.cross_entropy(logits, actions[batch].long())
-        else:
-            loss = functional.mse_loss(gaussian.mode(output), actions[batch])
+        loss = student.distribution.distance(output, actions[batch], legal[batch])
         optimizer.zero_grad()
         loss.backward()
         optimizer.step()

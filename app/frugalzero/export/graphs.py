@@ -4,16 +4,17 @@ import io
 import logging
 import os
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 import numpy as np
 import torch
 
-from frugalzero.envs.actions import Ranges
 from frugalzero.envs.observations import MASK_KEY
+from frugalzero.envs.rows import row_of
 from frugalzero.errors import RunFailed
-from frugalzero.export.policy import Policy, head_output, input_name
+from frugalzero.export.memory import inputs_for, state_after
+from frugalzero.export.policy import Policy, head_output, name_of
 from frugalzero.model import sampling
 from frugalzero.spec import Array, Observation
 
@@ -43,7 +44,10 @@ class Graphs:
         from onnx_ir.passes.common import ClearMetadataAndDocStringPass
 
         self.policy, self.dtypes, self.masked = policy.eval(), dtypes, masked
-        self.names = [*map(input_name, policy.codec.leaves), *[MASK_KEY] * masked]
+        remembers, members = policy.memory is not None, policy.codec.actions.members
+        self.names = [name_of("observation", leaf.path) for leaf in policy.codec.leaves]
+        self.names += ["memory", "reward"] * remembers + [MASK_KEY] * masked
+        outputs = [name_of("action", each.path) for each in members] + ["next_memory"] * remembers
         shapes = {part.name: (2, policy.n_stack, *part.shape) for part in policy.codec.spec.parts}
         blank = {name: np.zeros(shape, np.float32) for name, shape in shapes.items()}
         example = tuple(map(torch.from_numpy, self.inputs(blank, None).values()))
@@ -56,7 +60,7 @@ class Graphs:
             converted = torch.onnx.export(
                 program,
                 input_names=self.names,
-                output_names=["action"],
+                output_names=outputs,
                 dynamic_shapes=free,
                 opset_version=OPSET,
                 verbose=False,
@@ -83,39 +87,58 @@ class Graphs:
             raw[leaf.path].reshape(*lead, *leaf.shape).astype(dtype, order="C")
             for leaf, dtype in zip(codec.leaves, self.dtypes, strict=True)
         ]
+        if self.policy.memory is not None:
+            arrays += inputs_for(stacks, codec.spec)
         if self.masked:
-            every = np.ones((len(arrays[0]), codec.spec.action_size), bool)
+            every = np.ones((len(arrays[0]), codec.spec.flags), bool)
             arrays.append(every if legal is None else legal)
         return dict(zip(self.names, arrays, strict=True))
 
     def act(self, stacks: Observation, legal: Array | None) -> Array:
         """The ONNX graph's actions, as the core names them."""
-        return self._encoded(self.session.run(None, self.inputs(stacks, legal))[0])
+        return self._encoded(self.session.run(None, self.inputs(stacks, legal)))
 
-    def _encoded(self, actions: Array) -> Array:
+    def _encoded(self, outputs: Sequence[Array]) -> Array:
         space = self.policy.codec.actions
-        if isinstance(space, Ranges) and space.count_beyond(actions):
+        actions = space.nested(outputs[: len(space.members)])
+        if space.count_beyond(actions):
             raise RunFailed("The exported policy leaves the bounds. Please report this.")
-        return np.array([space.encode(action) for action in actions])
+        return np.array([space.encode(row_of(actions, row)) for row in range(len(outputs[0]))])
 
     @torch.no_grad()
     def check(self, stacks: Observation, legal: Array | None) -> Array:
         """`act`, held to the agent's own reading of these states and its own choice of actions."""
-        codec = self.policy.codec
         tensors = {name: torch.from_numpy(x) for name, x in stacks.items()}
         output = sampling.masked(head_output(self.policy.network, tensors).numpy(), legal)
-        favourites = sampling.favourite(output, codec.spec.discrete)
-        own = self._encoded(np.array([codec.action(action) for action in favourites]))
-        inputs = map(torch.from_numpy, self.inputs(stacks, legal).values())
-        found = self.act(stacks, legal), self._encoded(self._program(*inputs).numpy())
-        for name, actions in zip(self.files, found, strict=True):
-            if codec.spec.discrete:  # rounding may break a tie either way
-                misses = output.max(1) - output[np.arange(len(output)), actions]
-            else:
-                misses = np.abs(actions - own).max(1) / 2
-            if wrong := np.count_nonzero(~(misses <= _TOLERANCE)):
+        inputs = self.inputs(stacks, legal)
+        program = self._program(*map(torch.from_numpy, inputs.values()))
+        program = [each.numpy() for each in (program if isinstance(program, tuple) else [program])]
+        found = self.session.run(None, inputs), program
+        for name, outputs in zip(self.files, found, strict=True):
+            if wrong := np.count_nonzero(~(self._misses(stacks, output, outputs) <= _TOLERANCE)):
                 raise RunFailed(
-                    f"{name} differs from the agent in {wrong} of {len(misses)} states, so nothing "
+                    f"{name} differs from the agent in {wrong} of {len(output)} states, so nothing "
                     "was written. Please report this, with config.yaml."
                 )
-        return found[0]
+        return self._encoded(found[0])
+
+    def _misses(self, stacks: Observation, output: Array, outputs: Sequence[Array]) -> Array:
+        codec, actions = self.policy.codec, self._encoded(outputs)
+        spec, favourites = codec.spec, sampling.favourite(output, codec.spec)
+        # By their logits, since rounding may break a tie either way.
+        logits = output[:, 2 * spec.dimensions :]
+        best, taken = (
+            np.take_along_axis(logits, sampling.flags_of(each, spec), 1)
+            for each in (favourites, actions)
+        )
+        misses = [best - taken]
+        if spec.dimensions:
+            own = np.array([codec.actions.encode(codec.action(each)) for each in favourites])
+            misses.append(np.abs(actions - own)[:, : spec.dimensions] / 2)
+        if self.policy.memory is not None:
+            acted = actions.copy()
+            if spec.dimensions:  # before any rounding to whole numbers
+                acted[:, : spec.dimensions] = favourites[:, : spec.dimensions]
+            due = state_after(stacks, acted, spec)
+            misses.append(np.abs(outputs[-1] - due) / (1 + np.abs(due).max(1, keepdims=True)))
+        return np.asarray(np.concatenate(misses, 1).max(1))

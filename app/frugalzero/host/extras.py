@@ -5,6 +5,7 @@ from importlib.util import find_spec
 from frugalzero.errors import Refused
 
 _MODULES = {
+    "games": ("pettingzoo",),
     "minari": ("minari", "h5py"),
     "export": ("onnx", "onnxruntime", "onnxscript"),
     "tensorboard": ("tensorboard",),

@@ -4,6 +4,7 @@ import signal
 import threading
 import time
 from collections.abc import Callable
+from contextlib import ExitStack
 from typing import Any, Self
 
 from frugalzero.errors import Interrupted
@@ -25,8 +26,11 @@ def stopping_signals() -> list[signal.Signals]:
 
 
 class Signals:
-    def __init__(self, urgent: Callable[[], bool]) -> None:
+    def __init__(
+        self, urgent: Callable[[], bool], first: Callable[[], None] = lambda: None
+    ) -> None:
         self.received: int | None = None
+        self._first = first  # is called at once
         self._urgent = urgent  # whether a second signal may still raise
         self._at = 0.0
         self._before: dict[int, Any] = {}
@@ -44,7 +48,21 @@ class Signals:
     def _handle(self, number: int, _: object) -> None:
         if self.received is None:
             self.received, self._at = number, time.monotonic()
+            self._first()
         elif number == signal.SIGHUP:
             return  # a terminal and its shell each send one, and nobody is there to be impatient
         elif time.monotonic() - self._at > _ECHO_SECONDS and self._urgent():
             raise Interrupted("Stopped at once, without a new checkpoint.", self.received)
+
+
+def stoppable(cleanup: ExitStack, wanted: bool) -> Callable[[], None]:
+    """A function that raises once a signal has come, so that `cleanup` runs, between steps."""
+    if not wanted:
+        return lambda: None
+    signals = cleanup.enter_context(Signals(lambda: True))
+
+    def check() -> None:
+        if number := signals.received:
+            raise Interrupted(f"Stopped by {signal.Signals(number).name}.", number)
+
+    return check

@@ -52,4 +52,5 @@ def bonus_loss(
         sums = [target.bonus(latents[-1])[1]]
         for each, goes_on in zip(bonus.unbind()[::-1], followed.unbind()[::-1], strict=True):
             sums.append(goes_on * (each + network.gamma * sums[-1]))
-    return (step[1:] - bonus).square() + (future[:-1] - torch.stack(sums[:0:-1])).square()
+    miss: Tensor = future[:-1] - torch.stack(sums[:0:-1])
+    return miss.square() + torch.square(step[1:] - bonus)

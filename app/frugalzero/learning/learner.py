@@ -144,7 +144,7 @@ class Learner:
     def _noise(self, size: int) -> Noise:
         settings, spec = self.settings, self.network.spec
         rng = stream_for(settings.network.seed, "update", self.rank or 0, self.updates)
-        widths = (3 if spec.has("image") else 0, 0 if spec.discrete else spec.action_size)
+        widths = (3 if spec.has("image") else 0, spec.dimensions)
         shapes = ((settings.rl.unroll_steps + 1, size, width) for width in widths)
         image, action = (rng.standard_normal(shape, np.float32) for shape in shapes)
         progress = np.array(self.updates / max(1, settings.total_updates), np.float32)

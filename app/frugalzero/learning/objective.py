@@ -1,6 +1,7 @@
 """The loss of one batch. Shapes are fixed and nothing returns to the host, so it compiles whole."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import torch
@@ -17,7 +18,7 @@ from frugalzero.learning.targets import (
     stacks_at,
     value_targets,
 )
-from frugalzero.model import gaussian
+from frugalzero.model.distribution import Fit
 from frugalzero.model.network import Network
 from frugalzero.parts.protocols import Unroll, Window
 from frugalzero.replay.records import Batch
@@ -33,7 +34,7 @@ class Noise(NamedTuple):
     """Standard normal numbers, drawn outside so that compiled and eager updates agree."""
 
     image: Any  # [positions, batch, 3]
-    action: Any  # [positions, batch, action size]
+    action: Any  # [positions, batch, continuous numbers of an action]
     progress: Any = 0.0  # of the run, from 0 to 1; not drawn, but it too changes with each update
 
 
@@ -109,7 +110,7 @@ class Objective:
         # Losses: L_V(z_k, v_k), L_R(u_k, r_k) and L_P(pi_k, p_k).
         value, value_clamped = network.value_support.cross_entropy(value_logits, value_target)
         reward, reward_clamped = network.reward_support.cross_entropy(reward_logits, reward_target)
-        policy, entropy = self._policy(policy_output, batch, noise)
+        policy, entropy, spread = self._policy(policy_output, batch, noise)
         decoding = self._decoding(latents, batch)
         ending = self._ending(predicted, batch)
 
@@ -139,9 +140,9 @@ class Objective:
             each = bonus_loss(network, target, latents.unflatten(0, shape), found, followed)
             terms["loss/bonus"] = _BONUS_COEFF * (each * (real[:-1] * weight)).sum()
             total = total + terms["loss/bonus"]
-        if not network.spec.discrete:
-            bonus = train.entropy_coeff + self._entropy_shortfall(entropy[0], noise.progress)
-            total = total - bonus * (entropy * (real * weight)).sum()
+        if network.spec.dimensions:
+            bonus = train.entropy_coeff + self._entropy_shortfall(spread[0], noise.progress)
+            total = total - bonus * (spread * (real * weight)).sum()
 
         with torch.no_grad():
             errors = (network.value_support.decode(value_logits[0]) - value_target[0]).abs()
@@ -195,7 +196,7 @@ class Objective:
         """What holds the entropy of each action dimension up to its falling target."""
         if (final := self.settings.final_entropy) is None:
             return 0.0
-        each = self._mean(entropy.detach()) / self.network.spec.action_size
+        each = self._mean(entropy.detach()) / self.network.spec.dimensions
         wanted = _FIRST_ENTROPY + (final - _FIRST_ENTROPY) * progress
         return _ENTROPY_GAIN * (wanted - each).clamp(min=0)
 
@@ -208,8 +209,12 @@ class Objective:
         if self.network.ending is None:
             return torch.zeros((), device=predicted.device)
         ended = batch.absorbed.T[1:].float()
-        logit = self.network.ending(predicted).float().view(ended.shape)
-        return nn.functional.binary_cross_entropy_with_logits(logit, ended, reduction="none")
+        logits = self.network.ending(predicted).float().unflatten(0, ended.shape)
+        entropy = partial(nn.functional.binary_cross_entropy_with_logits, reduction="none")
+        if self.network.spec.players == 1:
+            return entropy(logits[..., 0], ended)
+        again = entropy(logits[..., 1], (~batch.turned.T).float())
+        return torch.addcmul(entropy(logits[..., 0], ended), 1 - ended, again)
 
     def _decoding(self, latents: Tensor, batch: Batch) -> Tensor:
         network, newest = self.network, self.network.n_stack - 1
@@ -223,18 +228,11 @@ class Objective:
         miss: Tensor = network.decoder(latents).float() - network.decoder_target(frames)
         return miss.square().mean(1).view(positions, -1)
 
-    def _policy(self, output: Tensor, batch: Batch, noise: Noise) -> tuple[Tensor, Tensor]:
-        """The loss and the entropy at each position."""
+    def _policy(self, output: Tensor, batch: Batch, noise: Noise) -> Fit:
         spec, targets = self.network.spec, batch.targets
         weights = targets.policy.transpose(0, 1)
-        if spec.discrete:
-            log_policy = output.float().log_softmax(-1)
-            first = log_policy[:1].detach()  # only reported, and only at the start
-            return -(weights * log_policy).sum(-1), -(first.exp() * first).sum(-1)
-        if self.settings.policy_target == "paper" and spec.action_size > 1:
+        if self.settings.policy_target == "paper" and not spec.discrete and spec.action_size > 1:
             every = torch.arange(weights.shape[-1], device=weights.device)
             weights = (targets.chosen.T[..., None] == every).float()
-        mean, std = gaussian.parameters(output, self.network.settings.min_std)
         candidates = targets.candidates.transpose(0, 1)
-        loss = gaussian.negative_log_likelihood(mean, std, candidates, weights)
-        return loss, gaussian.entropy(mean, std, noise.action)
+        return self.network.distribution.fit(output, weights, candidates, noise.action)

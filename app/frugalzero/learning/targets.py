@@ -7,7 +7,6 @@ import torch
 from torch import Tensor
 
 from frugalzero.errors import Refused
-from frugalzero.model import gaussian
 from frugalzero.model.network import Network
 from frugalzero.parts.protocols import Window
 from frugalzero.replay.records import Batch, map_arrays
@@ -119,7 +118,7 @@ def _td_targets(batch: Batch, target: Network, rl: RlSettings) -> Tensor:
 
 def _imagined_step(network: Network, latent: Tensor) -> Tensor:
     policy = network.policy(network.trunk(latent))
-    action = policy.argmax(1) if network.spec.discrete else gaussian.mode(policy)
+    action = network.distribution.mode(policy)
     after = network.dynamics(latent, network.embed(action))
     reward = network.reward_support.decode(network.reward.step(after)[0])
     return reward + network.gamma * (network.goes_on(after) * network.value_of(after))

@@ -4,6 +4,7 @@ import sys
 from collections.abc import Mapping
 from typing import Any
 
+from frugalzero.loggers.scores import further_lines, worded
 from frugalzero.settings.schema import Config
 
 _ROLES = {
@@ -42,15 +43,16 @@ def cut_off_note(config: Config, episodes: int) -> str:
 
 def closing_lines(config: Config, summary: Mapping[str, Any], quoted_folder: str) -> list[str]:
     outcome = "Finished without a final evaluation"
-    if summary["final_score"] is not None:
+    if final := summary["final"]:
         outcome = (
-            f"Final score {summary['final_score']:.5g} over {config.eval.n_episodes} episodes "
+            f"Final score {worded(final)} over {len(final['scores'])} episodes "
             f"(best {summary['best_score']:.5g})"
         )
     lines = [
         f"{outcome}, after {summary['transitions']:,} transitions, "
         f"{summary['updates']:,} updates and {summary['wall_seconds']:,.0f} s."
-        + cut_off_note(config, summary["cut_off"])
+        + cut_off_note(config, summary["cut_off"]),
+        *further_lines(final),
     ]
     seconds = summary["seconds"]
     if training := seconds.get("training"):

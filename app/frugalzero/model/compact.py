@@ -21,7 +21,7 @@ def build(settings: ModelSettings, spec: Spec, n_stack: int) -> layers.Parts:
         norm = nn.BatchNorm1d if settings.use_bn else None
         return layers.mlp([inputs, *hidden, outputs], Activation, norm, settings.init_zero)
 
-    decoded = spec.vector_size
+    decoded = spec.observed_size
     if settings.patches:
         decoded += sum(patches.decoded_size(p) for p in spec.parts if p.kind != "vector")
     projector, predictor = layers.vector_projection(settings)
@@ -43,12 +43,12 @@ def build(settings: ModelSettings, spec: Spec, n_stack: int) -> layers.Parts:
         decoder=layers.mlp([size, settings.rep_net_shape, decoded], Activation)
         if settings.decoder
         else None,
-        ending=_ending(size) if settings.end_flag else None,
+        ending=_ending(size, spec.players) if settings.end_flag else None,
     )
 
 
-def _ending(size: int) -> nn.Module:
-    head = layers.mlp([size, size, 1], Activation, zero=True)
+def _ending(size: int, players: int) -> nn.Module:
+    head = layers.mlp([size, size, players], Activation, zero=True)
     nn.init.constant_(head.get_parameter(f"{len(head) - 1}.bias"), _FIRST_LOGIT_OF_AN_END)
     return head
 

@@ -27,11 +27,11 @@ class Parts:
     projector: nn.Module
     predictor: nn.Module
     decoder: nn.Module | None = None  # latent -> `Network.decoder_target`
-    ending: nn.Module | None = None  # latent -> the logit that the step into it terminated
+    ending: nn.Module | None = None  # latent -> the logits of `Network.goes_on`
 
 
 def policy_size(spec: Spec) -> int:
-    return spec.action_size if spec.discrete else 2 * spec.action_size
+    return 2 * spec.dimensions + spec.flags
 
 
 def mlp(
@@ -51,7 +51,7 @@ def mlp(
 
 
 def action_embedding(spec: Spec, size: int) -> nn.Module:
-    return nn.Sequential(nn.Linear(spec.action_size, size), nn.LayerNorm(size), nn.ReLU())
+    return nn.Sequential(nn.Linear(spec.action_features, size), nn.LayerNorm(size), nn.ReLU())
 
 
 def projection(

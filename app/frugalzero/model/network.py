@@ -11,6 +11,7 @@ from torch import Tensor, nn
 
 from frugalzero.errors import Refused
 from frugalzero.model import compact, layers, pixel, state, supplied
+from frugalzero.model.distribution import Distribution
 from frugalzero.model.patches import read_shape
 from frugalzero.model.support import RawSupport, SquashedSupport
 from frugalzero.model.thumbnails import thumbnail_size
@@ -70,6 +71,7 @@ class Network(nn.Module):
         self.trunk, self.value, self.policy = parts.trunk, parts.value, parts.policy
         self.projector, self.predictor = parts.projector, parts.predictor
         self.decoder, self.ending = parts.decoder, parts.ending
+        self.distribution = Distribution(spec, model.min_std)
         support = RawSupport if model.raw_means else SquashedSupport
         self.reward_support = support(model.reward_support.size)
         self.value_support = support(model.value_support.size)
@@ -123,8 +125,9 @@ class Network(nn.Module):
     def make_room(self, largest_return: float) -> None:
         """Widen the paper's kind of value range, if it is left open and that return is outside."""
         support, scaled = self.value_support, largest_return * float(self.reward_scale)
-        movable = isinstance(support, SquashedSupport) and not self.settings.value_support.range
-        if movable and scaled > float(support.largest()):
+        if not isinstance(support, SquashedSupport) or self.settings.value_support.range:
+            return
+        if scaled > float(support.largest()):
             support.span(-_HEADROOM * scaled, _HEADROOM * scaled)
 
     def set_scales(self, mean: Array, variance: Array) -> None:
@@ -197,17 +200,14 @@ class Network(nn.Module):
         seen = []
         for part in self.spec.parts:
             if part.kind == "vector":
-                seen.append(self.standardise(frames[part.name]))
+                seen.append(self.standardise(frames[part.name])[:, : self.spec.observed_size])
             elif self.settings.patches:
                 planes = self._planes(part, frames[part.name])
                 seen.append(self._encoder_step(part, "to_target")(planes).flatten(1))
         return torch.cat(seen, 1)
 
     def embed(self, action: Tensor) -> Tensor:
-        if self.spec.discrete:
-            every = torch.arange(self.spec.action_size, device=action.device)
-            action = (action[..., None] == every).float()
-        embedded: Tensor = self.action_embedding(action)
+        embedded: Tensor = self.action_embedding(self.distribution.features(action))
         return embedded
 
     def value_of(self, latent: Tensor) -> Tensor:
@@ -220,10 +220,16 @@ class Network(nn.Module):
         return both
 
     def goes_on(self, latent: Tensor) -> Tensor:
-        """The chance that the step into this latent has not terminated the episode."""
+        """The chance that the step into this latent has not terminated the episode.
+
+        In a game it is negative as far as the move has passed to the other player, whose gain is
+        this one's loss. The head's second logit is that the same player moves again.
+        """
         if self.ending is None:
             return torch.ones(latent.shape[0], device=latent.device)
-        return torch.sigmoid(-self.ending(latent)[:, 0].float())
+        logits = self.ending(latent).float()
+        alive = torch.sigmoid(-logits[:, 0])
+        return alive if self.spec.players == 1 else alive * torch.tanh(logits[:, 1] / 2)
 
     @property
     def device(self) -> torch.device:

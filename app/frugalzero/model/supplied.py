@@ -24,7 +24,7 @@ def sizes_for(settings: ModelSettings, spec: Spec, n_stack: int) -> Sizes:
     return Sizes(
         inputs,
         (settings.hidden_shape,),
-        spec.action_size,
+        spec.action_features,
         layers.policy_size(spec),
         settings.value_support.size,
         settings.reward_support.size,

@@ -22,8 +22,8 @@ class Sizes(NamedTuple):
 
     inputs: dict[str, tuple[int, ...]]  # by part; the stack is joined into the first axis
     latent: tuple[int, ...]  # a network with all five modules may choose another
-    action: int  # of a one-hot or a continuous action
-    policy: int  # a logit for each action; or each dimension's mean, and then its spread
+    action: int  # of an action's numbers, followed by a one-hot for each discrete choice in it
+    policy: int  # the continuous numbers' means, their spreads, and a logit for each discrete value
     value: int  # bins
     reward: int  # bins
     discrete: bool  # whether actions are indices
@@ -74,7 +74,10 @@ class Network(Protocol):
         """[n], as a number and not as logits."""
 
     def goes_on(self, latent: Tensor) -> Tensor:
-        """[n] the chance that the step into it ended nothing; 1 without `model.end_flag`."""
+        """[n] the chance that the step into it ended nothing; 1 without `model.end_flag`.
+
+        In a game, it is negative where the other player is to move.
+        """
 
 
 class Unroll(NamedTuple):
@@ -143,15 +146,16 @@ class Model(Protocol):
     discrete: bool  # whether actions are indices
     choices: int  # the actions; or `mcts.num_sampled_actions`, the candidates to return
     discount: float  # for one step
-    legal: Array | None  # [roots, choices]; None: all are
+    legal: Array | None  # [roots, a flag for each action, or each factor's value]; None: all are
     value: Array  # by node
     reward: Array  # by node, on the way in
+    side: Array  # by node; -1 where the opponent moves, who wants those two low, and else 1
 
     def prior_logits(self, nodes: Array) -> Array:
         """Of discrete actions: [nodes, choices]."""
 
     def sample(self, nodes: Array, count: int, rng: np.random.Generator) -> Array:
-        """Continuous actions from the policy, within (-1, 1): [nodes, count, action size]."""
+        """Joint actions from the policy, within (-1, 1): [nodes, count, action size]."""
 
     def step(self, nodes: Array, actions: Array) -> Array:
         """The nodes that follow. A search may make `mcts.num_simulations` for each root."""

@@ -11,6 +11,7 @@ from frugalzero.preflight import cluster, fit
 from frugalzero.preflight.folders import Stored
 from frugalzero.preflight.parts import own_modules
 from frugalzero.preflight.sources import code_to_run, survey
+from frugalzero.runtime.rig import RigProcess
 from frugalzero.settings.given import Given
 from frugalzero.settings.resolve import resolve
 from frugalzero.settings.schema import Config
@@ -24,6 +25,7 @@ class Decision(NamedTuple):
     found: Probe
     log: tuple[Path, ...]  # the dataset's pieces, which last until `cleanup` closes
     gpus: Callable[[], Gpus]
+    rig: RigProcess | None
 
 
 def decide(
@@ -34,12 +36,13 @@ def decide(
     checkpoint = stored.checkpoint if stored else None
     trust.note_what_was_named(given)
     trust.require(values, code_to_run(values), f"The run's {CONFIG}", given.trusts_code)
-    values, found, log = survey(values, checkpoint, cleanup, given.trusts_code, say)
     if values.get("train.load_model_path") and not checkpoint:
         values = fit.with_its_layout(values)
-    values = cluster.with_the_jobs_cluster(values)
+    checked, log = survey(values, checkpoint, cleanup, given.trusts_code, say)
+    values, found = cluster.with_the_jobs_cluster(checked.values), checked.found
     spec, gpus = found.codec.spec, cluster.gpus_for(values)
-    config = resolve(values, spec, found.episode_limit, gpus, replaced=())
+    config = resolve(values, spec, found.episode_limit, gpus, (), found.cheap)
     if config.network.factory:
-        config = resolve(values, spec, found.episode_limit, gpus, own_modules(config, spec))
-    return Decision(config, values, found, log, gpus)
+        replaced = own_modules(config, spec)
+        config = resolve(values, spec, found.episode_limit, gpus, replaced, found.cheap)
+    return Decision(config, values, found, log, gpus, checked.rig)

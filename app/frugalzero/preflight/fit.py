@@ -20,6 +20,8 @@ _FREE = ("model.min_std", "model.init_zero", "model.policy_action_num", "model.r
 def over_stored(stored: dict[str, Any], given: Given) -> dict[str, Any]:
     """An `auto` keeps what it was resolved to, except where that depends on the machine."""
     changes = {k: value for k, value in given.values.items() if value != AUTO or k in HARDWARE_KEYS}
+    if "eval.n_episodes" in changes:
+        changes = {"eval.extra_steps": 0} | changes
     return overlay(stored, changes)
 
 
@@ -66,7 +68,7 @@ def with_its_layout(values: dict[str, Any]) -> dict[str, Any]:
     with _starting():
         stored = agent_file.read(values["train.load_model_path"]).settings
     names = ["model.patches", "model.end_flag", "model.decoder", "model.standardise_grids"]
-    names += ["model.raw_means", "model.bonus_head"]
+    names += ["model.raw_means", "model.bonus_head", "model.memory", "env.factored_actions"]
     for head in ("reward", "value"):
         names += [f"model.{head}_support.transformed", f"model.{head}_support.bins"]
     return values | {name: stored[name] for name in names if values.get(name, AUTO) == AUTO}

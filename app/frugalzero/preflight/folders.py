@@ -4,7 +4,7 @@ import json
 import os
 import secrets
 import shlex
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -32,6 +32,7 @@ class Stored(NamedTuple):
     settings: dict[str, Any]  # with `auto` where the hardware chose
     run_id: str  # W&B's
     checkpoint: Path | None
+    typed: Sequence[str] = ()  # the keys of its command lines
 
 
 def new_run_id() -> str:
@@ -117,7 +118,8 @@ def read_stored(folder: Path, say: Callable[[str], None], set_aside: bool = True
     try:
         identity = json.loads((folder / IDENTITY).read_bytes())
         chosen = {name: AUTO for name in settings if name in identity["auto"]}
-        return Stored(settings | chosen, str(identity["id"]), checkpoint)
+        typed = list(map(str, identity.get("typed", ())))
+        return Stored(settings | chosen, str(identity["id"]), checkpoint, typed)
     except (FileNotFoundError, ValueError, LookupError, TypeError):
         say(
             f"{folder / IDENTITY} is damaged or missing. W&B gets a new run, and the hardware "

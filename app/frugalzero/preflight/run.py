@@ -17,6 +17,7 @@ from frugalzero.preflight.decision import decide
 from frugalzero.preflight.parts import Listener, try_out
 from frugalzero.roles import ledger
 from frugalzero.roles.setup import Setup
+from frugalzero.runtime.rig import RigProcess
 from frugalzero.settings.given import Given
 from frugalzero.settings.resolve import HARDWARE_KEYS
 from frugalzero.settings.schema import AUTO, Config, flatten
@@ -45,8 +46,10 @@ _FIXED = (
     *(f"env.{name}" for name in ("env", "game", "base_seed", "n_skip", "n_stack", "obs_shape")),
     *(f"env.{name}" for name in ("gray_scale", "image_based", "clip_reward", "episodic")),
     "env.profiles",
+    "env.factored_actions",
     "env.plain_rendering",
 )
+_NOT_SETTINGS = {"resume", "save_path", "trust_code"}
 
 
 class Prepared(NamedTuple):
@@ -55,6 +58,7 @@ class Prepared(NamedTuple):
     values: dict[str, Any]  # as they were given, with each `auto`
     gpus: Callable[[], Gpus]
     listener: Listener
+    rig: RigProcess | None
 
 
 def prepare(
@@ -72,7 +76,7 @@ def prepare(
             stored = folders.read_stored(folder, say)
         checkpoint = stored.checkpoint if stored else None
         run_id = stored.run_id if stored else folders.new_run_id()
-        config, values, found, log, gpus = decide(given, stored, cleanup, say)
+        config, values, found, log, gpus, rig = decide(given, stored, cleanup, say)
         if config.log.tensorboard:
             require("tensorboard", "log.tensorboard=true")
         user_code = {*found.user_code, *try_out(config, found.codec.spec)}
@@ -94,7 +98,9 @@ def prepare(
             trust.remember(flatten(config))  # the run is now this user's own
         chosen = [name for name in HARDWARE_KEYS if values.get(name, AUTO) == AUTO]
         # The identity goes first, since it marks the rest as ours.
-        files = {IDENTITY: json.dumps(stamped({"id": run_id, "auto": chosen})).encode()}
+        typed = sorted({*given.command_line, *(stored.typed if stored else ())} - _NOT_SETTINGS)
+        identity = {"id": run_id, "auto": chosen, "typed": typed}
+        files = {IDENTITY: json.dumps(stamped(identity)).encode()}
         files[CONFIG] = dump(stamped(flatten(config))).encode()
         unproven = files if updates and not is_recorded(folder, files) else {}
         if not unproven:
@@ -105,12 +111,14 @@ def prepare(
     setup = Setup(
         config, spec, spaces, folder, began, reanalyzers, checkpoint, (*sorted(user_code),)
     )
+    address = rig.address if rig else None
     return Prepared(
-        replace(setup, masked=found.masked, log=log, unproven=unproven),
+        replace(setup, masked=found.masked, log=log, unproven=unproven, rig=address),
         run_id,
         values,
         gpus,
         listener,
+        rig,
     )
 
 

@@ -3,16 +3,16 @@
 from collections.abc import Callable
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from frugalzero.datasets import spool
 from frugalzero.datasets.source import Source, open_source
 from frugalzero.envs.codec import Codec
 from frugalzero.envs.gym import harmless
-from frugalzero.envs.probe import Probe, probe
 from frugalzero.envs.recorded import entry_points, recorded
 from frugalzero.errors import Refused
 from frugalzero.host.extras import require
+from frugalzero.preflight.playing import Checked, for_training, without_playing
 from frugalzero.runtime.scratch import scratch_folder
 from frugalzero.settings.given import overlay
 from frugalzero.settings.resolve import env_settings, with_defaults
@@ -22,35 +22,34 @@ from frugalzero.store import checkpoints, trust
 _EPISODES = ("eval.n_episodes", "train.eval_n_episode")
 
 
-class Sources(NamedTuple):
-    values: dict[str, Any]  # with what the dataset says
-    found: Probe
-    log: tuple[Path, ...] = ()  # its pieces, which last until `cleanup` closes
-
-
 def survey(
     values: dict[str, Any],
     checkpoint: Path | None,
     cleanup: ExitStack,
     leave: bool,
     say: Callable[[str], None],
-) -> Sources:
-    """`leave`: to run the code that a dataset names."""
+) -> tuple[Checked, tuple[Path, ...]]:
+    """With the log's pieces, which last until `cleanup` closes.
+
+    `leave`: to run the code that a dataset names.
+    """
     if values.get("data.save_as_dataset"):
         require("minari", "data.save_as_dataset=true")
     if checkpoint:
-        return _resumed(values, checkpoint)
+        return _resumed(values, checkpoint, cleanup, leave), ()
     if not (name := values.get("data.dataset")):
-        return Sources(values | {"data.logged_transitions": 0}, probe(env_settings(values)))
+        return for_training(values | {"data.logged_transitions": 0}, cleanup, leave), ()
     try:
         scratch = cleanup.enter_context(scratch_folder())
-        source = open_source(name, scratch, leave)
+        factored = with_defaults(values)["env.factored_actions"]
+        source = open_source(name, scratch, leave, factored)
         values = _with_its_environment(values, source)
-        found = Probe(source.codec, None, ())
         trust.require(values, code_to_run(values), "it", leave)
         if _plays(values):
-            values = _with_its_modules(values)
-            found = probe(env_settings(values))
+            checked = for_training(_with_its_modules(values), cleanup, leave)
+        else:
+            checked = without_playing(values, source.codec)
+        values, found = checked.values, checked.found
         _check_fit(source, found.codec, values)
         log, transitions = spool.write(source.episodes(found.codec), scratch)
         if not transitions:
@@ -61,10 +60,10 @@ def survey(
         say(f"Clipped {source.clipped:,} of the {transitions:,} logged actions to their bounds.")
     where = str(Path(name).absolute()) if Path(name).exists() else name
     record = {"data.dataset": where, "data.logged_transitions": transitions}
-    return Sources(values | record, found, log)
+    return checked._replace(values=values | record), log
 
 
-def _resumed(values: dict[str, Any], checkpoint: Path) -> Sources:
+def _resumed(values: dict[str, Any], checkpoint: Path, cleanup: ExitStack, leave: bool) -> Checked:
     """The checkpoint holds the logged transitions, so the dataset may be gone."""
     manifest = checkpoints.manifest(checkpoint)
     stored, name = checkpoints.settings(checkpoint), values.get("data.dataset")
@@ -72,13 +71,14 @@ def _resumed(values: dict[str, Any], checkpoint: Path) -> Sources:
     if name and str(Path(name).absolute()) == stored.get("data.dataset"):
         values["data.dataset"] = stored["data.dataset"]
     if _plays(values):
-        return Sources(values, probe(env_settings(values)))
-    return Sources(values, Probe(Codec.from_json(manifest["spaces"]), None, ()))
+        return for_training(values, cleanup, leave)
+    return without_playing(values, Codec.from_json(manifest["spaces"]))
 
 
 def code_to_run(values: dict[str, Any]) -> tuple[str, ...]:
     """The groups of settings whose code a training run would call."""
-    return (*PARTS, "env") if _plays(values) or values.get("data.save_as_dataset") else PARTS
+    plays = _plays(values) or values.get("data.save_as_dataset")
+    return (*PARTS, "env", "baseline") if plays else PARTS
 
 
 def _plays(values: dict[str, Any]) -> bool:
@@ -93,7 +93,9 @@ def _with_its_environment(values: dict[str, Any], source: Source) -> dict[str, A
         spec = source.environment.get("env.spec")
         same = spec and recorded(env_settings(values | {"env.spec": spec}), training=True)
         return {"env.spec": spec} | values if same else values
-    if values.get("data.total_transitions") == 0 and not any(map(values.get, _EPISODES)):
+    if values.get("data.total_transitions") == 0 and not any(
+        values.get(name) not in (None, 0, AUTO) for name in _EPISODES
+    ):
         values = values | dict.fromkeys(_EPISODES, 0)
     if not source.environment and _plays(values):
         raise Refused("it does not name its environment. Give env.game or env.factory.")

@@ -35,7 +35,7 @@ def read_agent(given: Given) -> tuple[AgentFile, dict[str, Any]]:
 
 def fit_agent(stored: AgentFile, values: dict[str, Any], found: Probe) -> Config:
     check_spaces(found.codec, stored.spaces, stored.path)
-    config = resolve(values, found.codec.spec, found.episode_limit)
+    config = resolve(values, found.codec.spec, found.episode_limit, cheap=found.cheap)
     check_unchanged(config, stored.settings, ("agent_name", "model.", "env.n_stack"), stored.path)
     check_search_memory(config, found.codec.spec)
     return config

@@ -44,7 +44,7 @@ class Replay:
         self.action = (
             np.zeros(size, np.int64) if spec.discrete else np.zeros((size, dimensions), np.float32)
         )
-        self.legal = np.zeros((size, choices), bool)
+        self.legal = np.zeros((size, spec.flags), bool)
         self.targets = Targets(
             np.zeros((size, choices), np.float32),
             np.zeros((size, choices, dimensions), np.float32),
@@ -85,6 +85,7 @@ class Replay:
             (
                 self.links["reward"],
                 self.links["terminated"],
+                self.links["turned"],
                 self.legal,
                 self.action,
                 *self.targets,
@@ -92,6 +93,7 @@ class Replay:
             (
                 shipment.reward,
                 shipment.terminated,
+                shipment.turned,
                 shipment.legal,
                 shipment.action,
                 *_finite(shipment.targets),
@@ -164,10 +166,11 @@ class Replay:
             if steps := rows[1:]:
                 yield Episode(
                     self.frames.read(np.array(rows)),
-                    self.legal[steps] if self.spec.discrete else None,
+                    self.legal[steps] if self.spec.flags else None,
                     self.action[steps],
                     self.links["reward"][steps],
                     bool(self.links["terminated"][steps[-1]]),
+                    self.links["turned"][steps],
                 )
 
     def prioritise(self, slots: Array, priorities: Any) -> None:
@@ -220,6 +223,7 @@ class Replay:
             reward=self.links["reward"][slots[:, :steps]] * real[:, :steps],
             real=real,
             absorbed=absorbed,
+            turned=self.links["turned"][slots[:, :steps]],
             td_return=td_return,
             td_discount=td_discount,
             bootstrap_at=bootstrap_at,

@@ -26,10 +26,11 @@ class Shipment(NamedTuple):
     starts: Array  # [n] whether it opens an episode
     first: Observation  # [episodes opened, ...] the observations before those
     observation: Observation  # [n, ...] after the action
-    legal: Array  # [n, choices] before the action
+    legal: Array  # [n, flags] before the action
     action: Array  # [n], or [n, action size]
     reward: Array  # [n]
     terminated: Array  # [n]; an episode that is truncated just has no next transition
+    turned: Array  # [n] the other player moves next
     targets: Targets
     version: Array  # [n] the update at which the acting weights were published
 
@@ -38,10 +39,11 @@ class Episode(NamedTuple):
     """One whole episode of a log."""
 
     observation: Observation  # [steps + 1, ...]
-    legal: Array | None  # [steps, actions]; None: all are
+    legal: Array | None  # [steps, flags]; None: all are
     action: Array  # [steps], or [steps, action size]
     reward: Array  # [steps]
     terminated: bool  # or else truncated
+    turned: Array  # [steps] the other player moves next
 
 
 class Reader(NamedTuple):
@@ -74,8 +76,9 @@ class Batch(NamedTuple):
     reward: Any  # [batch, unroll]; 0 past an episode's end
     real: Any  # [batch, positions] a stored transition leaves from here
     absorbed: Any  # [batch, positions] the episode has terminated
+    turned: Any  # [batch, unroll] in a game: the other player moves next
     td_return: Any  # [batch, positions] the discounted rewards of the TD target
-    td_discount: Any  # [batch, positions] the factor of its bootstrap value
+    td_discount: Any  # [batch, positions] of its bootstrap value; negative for an opponent's
     bootstrap_at: Any  # [batch, positions] an index into `frames`
     use_search: Any  # [batch] the value target is the search value
     targets: Targets  # [batch, positions, ...] from each state's latest search
@@ -87,7 +90,7 @@ class Roots(NamedTuple):
 
     ids: Array  # [n]
     stacks: Observation | Pooled  # [n, n_stack, ...]
-    legal: Array  # [n, choices]
+    legal: Array  # [n, flags]
     action: Array  # [n], or [n, action size]: what was done there
 
 
@@ -127,3 +130,14 @@ def split(batch: Batch, count: int) -> list[Batch]:
         )
         for part, new in zip(parts, news, strict=True)
     ]
+
+
+def divided(shipment: Shipment, count: int) -> tuple[Shipment, Shipment]:
+    """The first so many transitions, and the rest."""
+    opened = int(shipment.starts[:count].sum())
+
+    def part(rows: slice, firsts: slice) -> Shipment:
+        first = map_arrays(itemgetter(firsts), shipment.first)
+        return map_arrays(itemgetter(rows), shipment)._replace(first=first)
+
+    return part(slice(count), slice(opened)), part(slice(count, None), slice(opened, None))

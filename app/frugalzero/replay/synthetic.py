@@ -29,10 +29,11 @@ def episode(config: Config, spec: Spec, length: int, rng: np.random.Generator) -
         starts=np.arange(length) == 0,
         first=observations(spec, (1,), rng),
         observation=observations(spec, (length,), rng),
-        legal=np.ones((length, choices), bool),
+        legal=np.ones((length, spec.flags), bool),
         action=chosen if spec.discrete else candidates[np.arange(length), chosen],
         reward=rng.random(length, np.float32),
         terminated=np.zeros(length, bool),
+        turned=np.full(length, spec.players == 2),
         targets=Targets(
             rng.dirichlet(np.ones(choices), length), candidates, chosen, np.ones(length)
         ),

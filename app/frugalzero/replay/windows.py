@@ -15,6 +15,7 @@ LINK = np.dtype(
         ("first_row", "i8"),  # at an episode's start, the row of its first observation
         ("reward", "f4"),
         ("terminated", "?"),
+        ("turned", "?"),  # the other player moves next, so all that follows changes its sign
     ],
     align=True,
 )
@@ -112,7 +113,7 @@ def unroll(
             total, factor = 0.0, 1.0
             for later in range(step, end):
                 total += factor * links[chain[later]].reward
-                factor *= gamma
+                factor *= -gamma if links[chain[later]].turned else gamma
             td_return[index, step] = total
             if step < length and not (terminated and end == length):
                 td_discount[index, step] = factor

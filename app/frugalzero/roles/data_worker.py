@@ -1,197 +1,213 @@
 """Plays the training episodes, and ships each grant of transitions whole."""
 
+import time
 import zlib
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable
 
 import numpy as np
 
-from frugalzero.envs.group import EnvGroup, Step
-from frugalzero.learning.curiosity import random_share
+from frugalzero.envs.group import open_envs
+from frugalzero.envs.steps import Envs, Step
 from frugalzero.loggers.video import Recorder
-from frugalzero.model.sampling import LIMIT, masked
-from frugalzero.replay.records import Shipment, map_arrays
-from frugalzero.roles.episode import FrameStack, batched
-from frugalzero.roles.messages import Collect, Collected, Game
+from frugalzero.model import sampling
+from frugalzero.replay.records import Shipment, divided, map_arrays
+from frugalzero.roles.exploring import Explorer
+from frugalzero.roles.messages import Collect, Collected, Evaluated, Game
 from frugalzero.roles.setup import Setup
+from frugalzero.roles.stacks import Stacks
 from frugalzero.search.planner import training_planner
 from frugalzero.seeds import seed_for, stream_for
-from frugalzero.spec import Array, Observation
-
-
-@dataclass
-class _Running:
-    """An environment since its last reset. With lives, that spans several episodes."""
-
-    game: Game  # with the actions that have not been shipped
-    stack: FrameStack
-    starts: bool = True  # the next transition opens an episode
-    score: float = 0.0
-    length: int = 0
-    last_action: Array | None = None
+from frugalzero.spec import Array
 
 
 class DataWorker:
-    def __init__(self, setup: Setup, number: int, device: str, tick: Callable[[], None]) -> None:
+    """Its arrays have a row for each environment. With lives, a game spans several episodes."""
+
+    def __init__(
+        self,
+        setup: Setup,
+        number: int,
+        device: str,
+        tick: Callable[[], None],
+        envs: Envs | None = None,  # those of `env.instances`
+    ) -> None:
         self.config, self.spec, self.number, self.tick = setup.config, setup.spec, number, tick
-        data = self.config.data
+        data, count = self.config.data, self.config.data.num_envs
         self.planner = training_planner(self.config, self.spec, device)
-        self.first_stream = number * data.num_envs
-        self.envs = EnvGroup(
+        self.first_stream = number * count
+        self.envs = envs or open_envs(
             self.config.env,
-            data.num_envs,
+            count,
             training=True,
             processes=data.env_processes,
             render=int(data.save_video),
             first=self.first_stream,
         )
-        self.running: dict[int, _Running] = {}
-        self.recorder: Recorder | None = None
-        self.filming = data.save_video
-        self.episodes: list[tuple[float, int]] = []
-        self.videos: dict[str, bytes] = {}
-        self.notes: list[str] = []
-        self.overruled = 0
+        self._replays = not (envs or self.envs.in_lockstep)  # a game, to bring it back
+        self._explorer = Explorer(self.config, self.spec, self.envs)
+        self._stacks = Stacks(self.spec, self.config.env.n_stack, count)
+        self._games = [Game(0) for _ in range(count)]  # with the actions that are not yet shipped
+        self._playing, self._starts = np.zeros((2, count), bool)  # the next step opens an episode
+        self._scores, (self._lengths, self._movers) = np.zeros(count), np.zeros((2, count), int)
+        self._surplus: list[Shipment] = []  # of environments that step in lockstep
+        self.turn: Callable[[], Evaluated] | None = None  # is called when no game is running
+        self._recorder: Recorder | None = None
+        self._filming, self._seen_at = data.save_video, 0.0
+        self._forget_what_was_told()
+
+    def _forget_what_was_told(self) -> None:
+        self._episodes: list[dict[str, float]] = []
+        self._videos: dict[str, bytes] = {}
+        self._notes: list[str] = []
+        self._overruled: list[Array] = []
+        self._latencies: list[float] = []
 
     def step(self, grant: Collect) -> Collected:
-        self.episodes, self.videos, self.notes, self.overruled = [], {}, [], 0
-        count = self.config.data.num_envs
+        self._forget_what_was_told()
         if grant.weights is not None:
             self.planner.network.load_weights(grant.weights)
         self.planner.latents.step.notice_changes()
         if grant.games is not None:
-            for index in range(count):
-                self._bring_back(index, grant.games.get(self.first_stream + index, Game(0)))
+            self._playing[:], self._surplus = False, []
+            self.envs.play_as(training=True)
+            for row in range(self.envs.count):
+                self._bring_back(row, grant.games.get(self.first_stream + row))
         rng = stream_for(self.config.env.base_seed, "collect", self.number, grant.collected)
-        pieces = [
-            self._step_together(range(min(count, left)), rng, grant.version)
-            for left in range(grant.transitions, 0, -count)
-        ]
-        shipment = map_arrays(lambda *arrays: np.concatenate(arrays), *pieces)
-        games = {}
-        for index, running in self.running.items():
-            game = running.game
-            blocks = [np.array(game.actions)] if game.actions else []
-            games[self.first_stream + index] = Game(game.number, blocks, game.digest)
-            game.actions = []
-        overruled = self.overruled / grant.transitions
-        return Collected(shipment, games, self.episodes, self.videos, self.notes, overruled)
+        pieces, evaluated = self._surplus, None
+        left = grant.transitions - sum(len(piece.reward) for piece in pieces)
+        while left > 0:
+            if self.turn and not self._playing.any():
+                evaluated, self.turn = self.turn(), None
+                self.envs.play_as(training=True)
+            if not (self.turn or self._playing.all()):
+                self._reset(np.flatnonzero(~self._playing))
+            rows = np.flatnonzero(self._playing)[: None if self.envs.in_lockstep else left]
+            pieces.append(self._step_together(rows, rng, grant.version))
+            left -= len(rows)
+        shipment, self._surplus = map_arrays(lambda *each: np.concatenate(each), *pieces), []
+        if left:
+            shipment, *self._surplus = divided(shipment, grant.transitions)
+        overruled = float(np.concatenate(self._overruled).mean()) if self._overruled else 0.0
+        told = self._episodes, self._videos, self._notes, overruled, self._latencies, evaluated
+        return Collected(shipment, self._shipped_games(), *told)
 
     def close(self) -> None:
         self.envs.close()
 
-    def _step_together(
-        self, indices: Sequence[int], rng: np.random.Generator, version: int
-    ) -> Shipment:
-        running = [self.running[index] for index in indices]
-        stacks, legal = batched([each.stack for each in running])
+    def _shipped_games(self) -> dict[int, Game]:
+        games = {}
+        for row, game in enumerate(self._games):
+            blocks = [np.array(game.actions)] if game.actions else []
+            games[self.first_stream + row] = Game(game.number, blocks, game.digest)
+            game.actions = []
+        return games
+
+    def _step_together(self, rows: Array, rng: np.random.Generator, version: int) -> Shipment:
+        stacks, legal = self._stacks.of(rows)
         plan = self.planner.plan(stacks, legal, rng, explore=True)
-        self.overruled += int(plan.overruled.sum())
-        starts = np.array([each.starts for each in running])
-        actions = self._persist(running, self._scatter(plan.action, legal, version, rng), rng)
-        steps = self.envs.step(indices, actions)
-        for index, each, action, step in zip(indices, running, actions, steps, strict=True):
-            each.game.actions.append(action)
-            self._advance(each, action, step)
-            if index == 0 and self.filming:
-                self._film(each, step)
-            if step.game_over:
-                self.episodes.append((each.score, each.length))
-                self._reset(index, each.game.number + 1)
+        self._overruled.append(plan.overruled)
+        starts, movers = self._starts[rows], self._movers[rows]
+        rewarded = bool(self.planner.network.calibrated)
+        actions = self._explorer.actions(rows, plan.action, legal, version, rewarded, rng)
+        if self.config.env.real_time:
+            self._latencies.append(time.perf_counter() - self._seen_at)
+        step = self.envs.step(rows, actions)
+        self._seen_at = time.perf_counter()
+        observation = self._advance(rows, actions, step)
+        if self._replays:
+            for row, action in zip(rows, actions, strict=True):
+                self._games[row].actions.append(action)
+        if rows[0] == 0 and self._filming:
+            self._film(step.game_over[0])
+        for row in rows[step.game_over].tolist():
+            episode = {"return": float(self._scores[row]), "length": int(self._lengths[row])}
+            self._episodes.append(episode | self.envs.figures(row))
+            self._give_up(row)
         return Shipment(
-            stream=self.first_stream + np.array(indices),
+            stream=self.first_stream + rows,
             starts=starts,
             first={name: stack[starts, -1] for name, stack in stacks.items()},
-            observation={name: np.array([s.observation[name] for s in steps]) for name in stacks},
-            legal=np.ones(plan.targets.policy.shape, bool) if legal is None else legal,
+            observation=observation,
+            legal=np.ones((len(rows), self.spec.flags), bool) if legal is None else legal,
             action=actions,
-            reward=np.array([step.reward for step in steps], np.float32),
-            terminated=np.array([step.terminated for step in steps]),
+            reward=step.reward.astype(np.float32),
+            terminated=step.terminated,
+            turned=step.mover != movers,
             targets=plan.targets,
-            version=np.full(len(steps), version),
+            version=np.full(len(rows), version),
         )
 
-    def _persist(self, running: list[_Running], planned: Array, rng: np.random.Generator) -> Array:
-        """Until the weights have learnt from a reward, a search has nothing to go by."""
-        chance = self.config.data.persistence
-        if not chance or self.planner.network.calibrated:
-            return planned
-        actions = planned.copy()
-        for row in np.flatnonzero(rng.random(len(running)) < chance):
-            last, mask = running[row].last_action, running[row].stack.mask
-            if last is not None and (mask is None or mask[last]):
-                actions[row] = last if self.spec.discrete else np.copysign(LIMIT, last)
-        return actions
-
-    def _scatter(
-        self, planned: Array, legal: Array | None, version: int, rng: np.random.Generator
-    ) -> Array:
-        """Random actions early on keep an agent from settling on its first loop or gait."""
-        if not (
-            chance := random_share(self.config.rl.curiosity, version, self.config.total_updates)
-        ):
-            return planned
-        drawn = rng.uniform(-LIMIT, LIMIT, (len(planned), self.spec.action_size)).astype(np.float32)
-        random = masked(drawn, legal).argmax(1) if self.spec.discrete else drawn
-        actions, swapped = planned.copy(), rng.random(len(planned)) < chance
-        actions[swapped] = random[swapped]
-        return actions
-
-    def _reset(self, index: int, number: int) -> _Running:
-        seed = seed_for(self.config.env.base_seed, "game", self.first_stream + index, number)
-        step = self.envs.reset(index, seed)
+    def _reset(self, rows: Array) -> None:
+        base, games = self.config.env.base_seed, self._games
+        # Environments in lockstep take one seed for all, and only when none is running.
+        seeded = rows[:1] if self.envs.in_lockstep else rows
+        seeds = [seed_for(base, "game", self.first_stream + n, games[n].number) for n in seeded]
+        rows, first = self.envs.reset(rows, seeds)
+        self._seen_at = time.perf_counter()
         self.tick()
-        game = Game(number, digest=_digest(0, step.observation, 0.0))
-        stack = FrameStack(step.observation, step.mask, self.config.env.n_stack)
-        self.running[index] = _Running(game, stack)
-        return self.running[index]
+        if first is not None:
+            self._stacks.begin(rows, first.observation, first.mask)
+            self._explorer.forget(rows)
+            self._playing[rows] = self._starts[rows] = True
+            self._scores[rows] = self._lengths[rows] = self._movers[rows] = 0
+            self._digest(rows, first)
 
-    def _advance(self, running: _Running, action: Array, step: Step) -> None:
+    def _advance(self, rows: Array, actions: Array, step: Step) -> dict[str, Array]:
+        """Returns the observations, with any memory."""
         self.tick()
-        running.last_action = action
-        running.game.digest = _digest(running.game.digest, step.observation, step.score)
-        running.score += step.score
-        running.length += 1
-        running.starts = step.terminated or step.truncated
-        if running.starts:  # unless the game is over, it goes on in a new episode
-            running.stack = FrameStack(step.observation, step.mask, self.config.env.n_stack)
-        else:
-            running.stack.push(step.observation, step.mask)
+        self._explorer.remember(rows, actions)
+        self._digest(rows, step)
+        self._scores[rows] += (1 - 2 * self._movers[rows]) * step.score  # the first player's
+        self._lengths[rows] += 1
+        self._movers[rows], self._starts[rows] = step.mover, step.terminated | step.truncated
+        seen = self._stacks.push(rows, actions, step.reward, step.observation, step.mask)
+        if (lives := self._starts[rows] & ~step.game_over).any():  # each opens an episode
+            observation = {name: part[lives] for name, part in step.observation.items()}
+            mask = None if step.mask is None else step.mask[lives]
+            self._stacks.begin(rows[lives], observation, mask)
+        return seen
 
-    def _bring_back(self, index: int, game: Game) -> None:
+    def _digest(self, rows: Array, step: Step) -> None:
+        for at, row in enumerate(rows.tolist() if self._replays else ()):
+            game = self._games[row]
+            for part in (*step.observation.values(), step.score):
+                game.digest = zlib.crc32(part[at].tobytes(), game.digest)
+
+    def _give_up(self, row: int) -> None:
+        self._playing[row], self._games[row] = False, Game(self._games[row].number + 1)
+
+    def _bring_back(self, row: int, game: Game | None) -> None:
         """Play a game's actions again. Where that leads elsewhere, start the next game."""
-        running = self._reset(index, game.number)
-        if not game.actions:
+        self._games[row], rows = Game(game.number if game else 0), np.array([row])
+        if game and not self._replays:
+            self._give_up(row)
+        if not (game and game.actions and self._replays):
             return
+        self._reset(rows)
         actions: Array = np.concatenate(game.actions)
-        for action in actions:
-            if running.stack.mask is not None and not running.stack.mask[action]:
+        for action in actions[:, None]:
+            legal = self._stacks.of(rows)[1]
+            if legal is not None and not sampling.allowed(action, legal, self.spec).all():
                 break
-            (step,) = self.envs.step([index], action[None])
-            self._advance(running, action, step)
-            if step.game_over:
+            step = self.envs.step(rows, action)
+            self._advance(rows, action, step)
+            if step.game_over[0]:
                 break
-        if (running.length, running.game.digest) != (len(actions), game.digest):
-            self.notes.append(
-                f"Environment {self.first_stream + index} did not repeat itself from its seed, "
+        if (self._lengths[row], self._games[row].digest) != (len(actions), game.digest):
+            self._notes.append(
+                f"Environment {self.first_stream + row} did not repeat itself from its seed, "
                 f"so its episode is cut after {len(actions)} steps, as truncated."
             )
-            self._reset(index, game.number + 1)
+            self._give_up(row)
 
-    def _film(self, running: _Running, step: Step) -> None:
+    def _film(self, game_over: bool) -> None:
         frame = self.envs.render(0)
         if frame is None:
-            self.filming = False
-            self.notes.append(f"No training videos: {self.envs.why_no_render}")
+            self._filming = False
+            self._notes.append(f"No training videos: {self.envs.why_no_render}")
             return
-        self.recorder = self.recorder or Recorder(self.envs.fps)
-        self.recorder.add(frame)
-        if step.game_over:
-            name = f"worker_{self.number}_episode_{running.game.number}"
-            self.videos[name], self.recorder = self.recorder.finish(), None
-
-
-def _digest(digest: int, observation: Observation, score: float) -> int:
-    for array in (*observation.values(), np.float64(score)):
-        digest = zlib.crc32(array.tobytes(), digest)
-    return digest
+        self._recorder = self._recorder or Recorder(self.envs.fps)
+        self._recorder.add(frame)
+        if game_over:
+            name = f"worker_{self.number}_episode_{self._games[0].number}"
+            self._videos[name], self._recorder = self._recorder.finish(), None

@@ -1,5 +1,6 @@
 """The grants of work that the storage gives, and the results that come back."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
@@ -36,16 +37,21 @@ class Collect:
     version: int
     weights: Arrays | None  # None when the worker has this version
     games: dict[int, Game] | None  # by stream, in a worker's first grant
+    # With `env.instances`:
+    evaluation: "Evaluate | None" = None  # to be played between two episodes
+    left: int = 0  # of the budget, with these transitions
 
 
 @dataclass(frozen=True)
 class Collected:
     shipment: Shipment
     games: dict[int, Game]  # with only the actions that are new
-    episodes: list[tuple[float, int]]  # return and length
+    episodes: list[dict[str, float]]  # each one's return, length and figures
     videos: dict[str, bytes]
     notes: list[str]
     overruled: float  # share of the searches
+    latencies: Sequence[float] = ()  # in real time: seconds from each observation to its action
+    evaluated: "Evaluated | None" = None
 
 
 @dataclass(frozen=True)
@@ -112,6 +118,9 @@ class Evaluated:
     videos: list[bytes]
     why_no_video: str
     cut_off: int = 0  # episodes that `eval.max_episode_steps` ended
+    figures: dict[str, float] = field(default_factory=dict)  # means over the episodes
+    # The scores of "random" and "baseline" on those episodes, or on the first of them.
+    beside: dict[str, list[float]] = field(default_factory=dict)
 
 
 Grant = Collect | Reanalyze | Begin | Train | Save | Evaluate

@@ -5,8 +5,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
+from frugalzero.envs.figures import MOST_NAMES
 from frugalzero.loggers.diagnosis import cut_off_note
 from frugalzero.loggers.progress import Progress
+from frugalzero.loggers.scores import figures_of
 from frugalzero.roles import messages as m
 from frugalzero.roles.ledger import Ledger, Snapshot
 from frugalzero.roles.setup import Setup
@@ -14,6 +18,7 @@ from frugalzero.store.folder import METRICS, write_videos
 from frugalzero.store.metrics_file import MetricsFile
 
 OFTEN_CLAMPED = 0.01
+_LATENCIES_IN_A_ROW = 250
 
 
 @dataclass
@@ -22,8 +27,7 @@ class Status:
 
     progress: Progress
     seconds: dict[str, float]  # so far: "training", "busy/<kind>", and the trainer's "held/<kind>"
-    final_score: float | None
-    cut_off: int = 0  # episodes of the final evaluation
+    final: dict[str, Any] = field(default_factory=dict)  # the figures of the final evaluation
     compiled: bool = False  # the updates are
     finished: bool = False
     rows: list[tuple[int, dict[str, Any]]] = field(default_factory=list)  # with their line numbers
@@ -35,8 +39,10 @@ class Monitor:
     def __init__(self, setup: Setup, ledger: Ledger, folder: Path) -> None:
         self.setup, self.config = setup, setup.config
         self.ledger, self.log_state = ledger, ledger.log_state
-        self.final_score: float | None = None
-        self._cut_off, self._compiled = 0, setup.config.train.compile
+        self._final: dict[str, Any] = {}
+        self._names: set[str] = set()  # of the environment's figures
+        self._latencies: list[float] = []
+        self._compiled = setup.config.train.compile
         self._folder, self._file = folder, MetricsFile(folder / METRICS)
         self._status = self._blank()
         self._warned: set[str] = set()
@@ -60,7 +66,7 @@ class Monitor:
         scores = (self.log_state.latest_score, best.score if best else None)
         progress = Progress(done.transitions, frames, done.updates, self.wall_seconds, *scores)
         seconds = dict(self.log_state.seconds)
-        return Status(progress, seconds, self.final_score, self._cut_off, self._compiled)
+        return Status(progress, seconds, self._final, self._compiled)
 
     def status(self) -> Status:
         told, status, self._status = self._status, self._blank(), self._blank()
@@ -96,8 +102,28 @@ class Monitor:
     def collected(self, result: m.Collected) -> None:
         self._status.notes += result.notes
         self._average("search/overruled", result.overruled, 1)
-        for score, length in result.episodes:
-            self._write({"train/return": score, "train/length": length})
+        for episode in result.episodes:
+            self._write({f"train/{name}": x for name, x in self._bounded(episode).items()})
+        self._latencies += result.latencies
+        spent = self.ledger.counters.transitions == self.config.data.total_transitions
+        if len(self._latencies) >= (1 if spent else _LATENCIES_IN_A_ROW):
+            found = 1000 * np.percentile(self._latencies, [50, 99, 100])
+            names = (f"latency/{name}_ms" for name in ("median", "p99", "max"))
+            self._write(dict(zip(names, found.tolist(), strict=True)))
+            self._latencies = []
+
+    def _bounded(self, figures: dict[str, Any]) -> dict[str, Any]:
+        """An environment may invent new names without end."""
+        kept = {}
+        for key, figure in figures.items():
+            name = key.split("/")[1] if key.startswith("info/") else None
+            if name and len(self._names) < MOST_NAMES:
+                self._names.add(name)
+            if name is None or name in self._names:
+                kept[key] = figure
+            else:
+                self._warn("names", f"Only the first {MOST_NAMES} names in `info` are logged.")
+        return kept
 
     def trained(self, updates: int, result: m.Trained) -> None:
         if self._since is None:
@@ -115,10 +141,10 @@ class Monitor:
     def evaluated(self, snapshot: Snapshot, result: m.Evaluated, final: bool) -> None:
         section = "final" if final else "eval"
         self.log_state.latest_score = snapshot.score
-        row = {"score": snapshot.score, "scores": result.scores, "cut_off": result.cut_off}
+        row = self._bounded(figures_of(result))
         self._write({f"{section}/{name}": value for name, value in row.items()}, snapshot)
         if final:
-            self.final_score, self._cut_off = snapshot.score, result.cut_off
+            self._final = row
         elif result.cut_off:
             note = cut_off_note(self.config, result.cut_off)
             self._warn("cut_off", f"An evaluation scored {snapshot.score:.5g}.{note}")

@@ -70,6 +70,8 @@ class Pacing:
     @property
     def data_limit(self) -> int:
         config, updates = self.config, self.done.updates
+        if config.env.real_time:
+            return self.budget
         always = self.workers * (self.shipment if config.data.sync else config.data.num_envs)
         leading = self._most_data(updates + config.train.self_play_update_interval)
         least = (self._refilled_at if self._refilling else self._most_data(updates)) + always
@@ -142,7 +144,7 @@ class Pacing:
 
     def trainer_waits_for(self, snapshots: int) -> str | None:
         """The kind of role that holds the trainer back, if any."""
-        if snapshots >= MOST_WAITING_SNAPSHOTS:
+        if snapshots >= MOST_WAITING_SNAPSHOTS and not self.config.env.instances:
             return "evaluator"
         if self.done.updates >= self.allowed_updates:
             return "data"

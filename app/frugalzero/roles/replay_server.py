@@ -57,7 +57,8 @@ class ReplayServer(Replay):
         return Holding(bool(self.priority.top), self.masked)
 
     def _columns(self) -> Arrays:
-        links = {name: self.links[name] for name in ("previous", "next", "reward", "terminated")}
+        kept = ("previous", "next", "reward", "terminated", "turned")
+        links = {name: self.links[name] for name in kept}
         targets = {f"target_{name}": column for name, column in self.targets._asdict().items()}
         rest = {"action": self.action, "legal": self.legal, "version": self.version}
         return links | targets | rest | {"target_update": self.target_update}
@@ -101,6 +102,7 @@ class ReplayServer(Replay):
         """Without the transitions whose file of frames is damaged."""
         files = checkpoints.frame_files(checkpoint)
         table, facts = checkpoints.read_arrays(checkpoint / checkpoints.TABLE)
+        table = migrations.replay_table(table, self.spec.flags)
         self.count, oldest, self.ticket = facts["count"], facts["oldest"], facts["ticket"]
         whole, kept = {}, np.zeros(self.count - oldest, bool)
         for name, begin, end in checkpoints.frame_spans(files, oldest, self.count):

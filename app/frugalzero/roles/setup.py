@@ -29,6 +29,7 @@ class Setup:
     pool_rows: int = 0  # frames that a reader keeps on its device; 0: they are streamed
     masked: bool = False  # the environment was seen to give an action mask
     log: tuple[Path, ...] = ()  # the pieces of `data.dataset`, for a run that starts
+    rig: str | None = None  # the address of the process that holds `env.instances`
     # The files that hold a resume's new settings. Nothing is written until those make an update.
     unproven: dict[str, bytes] = field(default_factory=dict)
 
@@ -72,4 +73,4 @@ def batch_bytes(config: Config, spec: Spec) -> int:
 def target_bytes(config: Config, spec: Spec) -> int:
     """About what a transition takes beside its observation."""
     sampled = config.mcts.num_sampled_actions * (spec.action_size + 1)
-    return 64 + 4 * (spec.action_size if spec.discrete else sampled)
+    return 64 + spec.flags + 4 * (spec.action_size if spec.discrete else sampled)

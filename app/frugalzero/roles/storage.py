@@ -78,6 +78,13 @@ class Storage:
         """Nothing more will be granted."""
         return self.phase in (Phase.FINISHED, Phase.STOPPED)
 
+    @property
+    def collects(self) -> bool:
+        """More transitions are wanted."""
+        pacing = self.pacing
+        wanted = pacing.done.transitions < pacing.budget and not self._ending
+        return self.phase is Phase.TRAINING and wanted
+
     def status(self) -> Status:
         return replace(self.monitor.status(), finished=self.phase is Phase.FINISHED)
 
@@ -234,7 +241,9 @@ class Storage:
             self.ledger.weights["target"] = self._snapshot(result.target)
         if result.weights is not None and updates % train.self_play_update_interval == 0:
             self.ledger.weights["acting"] = self._snapshot(result.weights)
-        if result.weights is not None and self._evaluates(updates):
+        # Instances evaluate only between episodes, for which the trainer must not wait.
+        crowded = self.config.env.instances and self.ledger.snapshots
+        if result.weights is not None and self._evaluates(updates) and not crowded:
             self.ledger.snapshots.append(self._snapshot(result.weights))
         if updates % train.save_ckpt_interval == 0:
             self._save_at = time.monotonic()
@@ -281,9 +290,13 @@ class Storage:
             }
         published = weights["round" if self.config.data.sync else "acting"]
         collected = self.ledger.collected[name.number]
-        return m.Collect(
+        grant = m.Collect(
             transitions, collected, published.updates, self._newer(name, published), games
         )
+        if not self.config.env.instances:
+            return grant
+        left = self.pacing.budget - self.pacing.done.transitions
+        return replace(grant, evaluation=self._periodic(), left=left)
 
     def _collected(self, worker: int, result: m.Collected) -> None:
         self.replay.add(result.shipment, self.pacing.done.updates)
@@ -291,6 +304,8 @@ class Storage:
         self.pacing.collected(worker)
         self.ledger.record(worker, result, self.config.gamma)
         self.monitor.collected(result)
+        if result.evaluated and (grant := self._periodic()):
+            self._evaluated(grant, result.evaluated)
         for label, video in result.videos.items():
             write_whole(self._folder.path / "recordings" / "training" / f"{label}.mp4", video)
 
@@ -305,6 +320,11 @@ class Storage:
     def _for_evaluator(self) -> m.Evaluate | None:
         if self.phase is Phase.FINAL_EVALUATION:
             return m.Evaluate(self._agent, self.pacing.done.updates, final=True)
+        if self.config.env.instances and self.pacing.done.transitions < self.pacing.budget:
+            return None  # it goes with the collection
+        return self._periodic()
+
+    def _periodic(self) -> m.Evaluate | None:
         if self._ending or not self.ledger.snapshots:
             return None
         waiting = self.ledger.snapshots[0]

@@ -17,7 +17,7 @@ from frugalzero.roles.setup import Setup, batch_bytes
 from frugalzero.runtime import cluster
 from frugalzero.runtime.deaths import died
 from frugalzero.runtime.driver import REPLAY, STORAGE
-from frugalzero.runtime.placement import place_roles, spawns_ranks
+from frugalzero.runtime.placement import Place, place_roles, spawns_ranks
 from frugalzero.runtime.roles import worker_names
 from frugalzero.runtime.services import ReplayActor, StorageActor
 from frugalzero.runtime.worker import Assignment, Failure, WorkerActor, work_spawned
@@ -67,6 +67,9 @@ class Crew:
             count = config.ddp.ranks if ":" in config.device else len(hardware.gpus())
             hosts = [nodes[0].id] * count
         self.places = place_roles(config, workers, nodes, hosts)
+        for name in workers if setup.rig else ():
+            if name.kind in ("data", "evaluator"):  # they only pass work on to the driver's child
+                self.places[name] = Place(nodes[0].id, "cpu", 1)
         self.lives = dict.fromkeys([STORAGE, REPLAY, *self.places], 0)
         self._here = nodes[0].id
         self._actors: dict[Name, Any] = {}
@@ -127,7 +130,7 @@ class Crew:
     def let_environments_close(self) -> None:
         """A data worker closes its environments when it hears that the run is over."""
         calls = [call for call, name in self._calls.items() if name.kind == "data"]
-        if calls:
+        if calls and not self.setup.rig:
             ray.wait(calls, num_returns=len(calls), timeout=_SECONDS_TO_CLOSE)
 
     def dismiss(self) -> None:

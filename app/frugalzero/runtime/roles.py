@@ -43,6 +43,10 @@ class Builder:
     def build(self, name: Name, tick: Callable[[], None]) -> Role:
         setup, device = self.setup, self.device
         # Each process imports its own role alone.
+        if setup.rig and name.kind in ("data", "evaluator"):
+            from frugalzero.runtime.rig import RigRole
+
+            return RigRole(setup, tick)
         if name.kind == "trainer":
             from frugalzero.roles.trainer import Trainer
 

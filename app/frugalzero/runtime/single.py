@@ -6,16 +6,17 @@ turns and resumed goes on exactly as it would have.
 
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 
 from frugalzero.errors import Interrupted, RunFailed
-from frugalzero.roles.messages import Grant, Name
+from frugalzero.roles.messages import Evaluate, Grant, Name
 from frugalzero.roles.replay_server import ReplayServer
 from frugalzero.roles.setup import Setup
 from frugalzero.roles.storage import Storage
 from frugalzero.runtime.compiling import telling_of_compiling
 from frugalzero.runtime.compute import computing
 from frugalzero.runtime.driver import REPLAY, STORAGE, Driver, describe_failure, whereabouts
+from frugalzero.runtime.rig import RigRole
 from frugalzero.runtime.roles import Builder, Role, worker_names
 
 TRAINER = Name("trainer")
@@ -73,22 +74,35 @@ class _Turns:
                 failure = error  # the trainer is well, so its work is saved first
             finally:
                 self.driver.hear(storage.status())
-            if failure or self.driver.stop_wanted:
+            if failure or (self.driver.stop_wanted and not self._rig_has_collected()):
                 storage.stop()
         if failure:
             raise failure
 
     def _next(self) -> tuple[Name, Grant]:
         collected = self.storage.ledger.collected
-        for name in self.before_data + sorted(self.data, key=lambda n: collected[n.number]):
+        data = sorted(self.data, key=lambda n: collected[n.number])
+        for name in data * self._rig_has_collected() + self.before_data + data:
             if grant := self.storage.request(name):
                 return name, grant
         raise RunFailed("Pacing gave no role any work. Please report this, with config.yaml.")
 
+    def _rig_has_collected(self) -> bool:
+        """In real time it goes on by itself, and gets new weights only when that is fetched."""
+        role = self.roles.get(Name("data"))
+        wanted = self.storage.config.env.real_time and self.storage.collects
+        with suppress(RunFailed):  # its next turn tells of that
+            return wanted and isinstance(role, RigRole) and role.has_collected()
+        return False
+
     def _turn(self, name: Name, grant: Grant) -> None:
         with _blaming(name):
+            if isinstance(grant, Evaluate) and grant.final:  # which may need their licences
+                for each in self.roles.keys() & self.data:
+                    self.roles.pop(each).close()
             if name not in self.roles:
-                tick = self._give_way if name.kind == "evaluator" else lambda: None
+                waits = name.kind == "evaluator" or (name.kind == "data" and self.storage.setup.rig)
+                tick = self._give_way if waits else lambda: None
                 role = self.builder.build(name, tick)
                 self.roles[name] = self.cleanup.enter_context(closing(role))
             began = time.perf_counter()

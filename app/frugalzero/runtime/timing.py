@@ -38,7 +38,7 @@ class Costs(NamedTuple):
 
 def measure(config: Config, setup: Setup) -> Costs:
     spec, chunk, train = setup.spec, setup.chunk, config.train
-    collects = not config.offline
+    collects = not (config.offline or config.env.instances)  # a rig is not played for this
     config = replace(
         with_small_replay(config, _TRANSITIONS),
         ddp=replace(config.ddp, world_size=1, training_size=1),

@@ -107,6 +107,7 @@ def _choose(
 
     # Unvisited actions share one Q, so the softmax needs an exponential for each child alone.
     mixed, slope = _completed(nodes, index, rule.branching, rules)
+    slope *= node.side
     rest, total, at = node.mass, 0.0, node.child
     while at >= 0:
         child = nodes[at]

@@ -2,7 +2,7 @@
 
 Only indices, actions, rewards, values and policies cross to and from the network's device.
 A node's reward and value come multiplied by the chance that the episode lasts until they are paid,
-so a search needs to know nothing of terminations.
+so a search needs to know nothing of terminations. In a game, they are those of the root's player.
 """
 
 import sys
@@ -28,7 +28,7 @@ class _Children(NamedTuple):
     told: Tensor  # [nodes, 2 + policy] the reward, the value and, unless it waits, the raw policy
     # What a node keeps, where the network has a use for it:
     latent: Tensor
-    alive: Tensor | None = None  # the chance that the episode lasts until here
+    alive: Tensor | None = None  # the chance that the episode lasts until here; see `goes_on`
     memory: Tensor | None = None  # of the value prefix's LSTM
     prefix: Tensor | None = None
 
@@ -112,7 +112,11 @@ class Latents:
         reward, value = told[:, :2].T.copy()
         if not self._policy_waits:
             self._policies[wave.start : wave.start + count] = told[:, 2:]
-        return Expansion(reward, value, told[:, 2:] if self.network.spec.discrete else None)
+        side, spec = None, self.network.spec
+        if spec.players == 2:
+            alive = self._nodes["alive"][wave.start : wave.start + count]
+            side = np.copysign(1, alive.cpu().numpy())
+        return Expansion(reward, value, told[:, 2:] if spec.discrete else None, side)
 
 
 def _halving(network: Network, half: bool) -> AbstractContextManager[object]:

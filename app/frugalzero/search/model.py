@@ -6,6 +6,7 @@ from frugalzero.errors import Refused
 from frugalzero.model import sampling
 from frugalzero.model.network import Network
 from frugalzero.parts.protocols import Decision
+from frugalzero.search.candidates import sample
 from frugalzero.search.latents import Latents
 from frugalzero.search.tree import Wave
 from frugalzero.settings.schema import MctsSettings
@@ -30,16 +31,18 @@ class SearchModel:
         self.roots = self._count = len(value)
         size = self.roots * nodes
         self.value, self.reward = np.zeros((2, size), np.float32)
+        self.side = np.ones(size, np.float32)
         self.value[: self.roots], self._depth = value, np.zeros(size, np.int64)
 
     def prior_logits(self, nodes: Array) -> Array:
         return self._latents.policy(nodes)
 
     def sample(self, nodes: Array, count: int, rng: np.random.Generator) -> Array:
-        policy = self._latents.policy(nodes)[:, None]
-        mean, std = sampling.parameters(policy, self._network.settings.min_std)
-        noise = rng.standard_normal((len(nodes), count, mean.shape[-1]), np.float32)
-        return sampling.squash(mean + std * noise)
+        policy, roots = self._latents.policy(nodes).copy(), nodes < self.roots
+        if self.legal is not None:
+            policy[roots] = sampling.masked(policy[roots], self.legal[nodes[roots]])
+        noise = rng.standard_normal((len(nodes), count, self._network.spec.action_size), np.float32)
+        return sample(self._network, policy[:, None], noise)
 
     def step(self, nodes: Array, actions: Array) -> Array:
         new = self._count + np.arange(len(nodes))
@@ -52,6 +55,7 @@ class SearchModel:
         self._depth[new] = self._depth[nodes] + 1
         found = self._latents.expand(Wave(self._count, nodes, actions, self._depth[new]), actions)
         self.reward[new], self.value[new] = found.reward, found.value
+        self.side[new] = 1 if found.side is None else found.side
         self._count += len(nodes)
         return new
 
@@ -64,11 +68,14 @@ class SearchModel:
         for name, array, shape in zip(Decision._fields, decision, shapes, strict=True):
             if (found := np.asarray(array).shape) != shape:
                 raise Refused(f"The planner's {name} has shape {found}, not {shape}.")
-        chosen = np.asarray(decision.chosen, np.int64)
-        if self.legal is not None and not self.legal[np.arange(roots), chosen].all():
-            raise Refused("The planner chose an action that model.legal forbids.")
+        chosen: Array = np.asarray(decision.chosen, np.int64)
         policy, value, candidates = (np.asarray(each, np.float32) for each in decision[1:])
-        candidates = candidates.clip(-sampling.LIMIT, sampling.LIMIT)
+        spec, action = self._network.spec, chosen
+        if not self.discrete:
+            candidates = sampling.off_the_bounds(candidates, spec)
+            action = candidates[np.arange(roots), chosen]
+        if self.legal is not None and not sampling.allowed(action, self.legal, spec).all():
+            raise Refused("The planner chose an action that model.legal forbids.")
         overruled = np.zeros(roots, bool)
         if self.discrete:
             overruled = policy.argmax(1) != sampling.masked(self._root_policy, self.legal).argmax(1)

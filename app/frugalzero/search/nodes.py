@@ -20,6 +20,7 @@ NODE = np.dtype(
         ("prior", "f8"),  # exp(its logit - its parent's best logit)
         ("mass", "f8"),  # that same measure summed over the node's own actions; 0 until needed
         ("top", "f4"),  # its best logit
+        ("side", "f4"),  # -1 where the root's opponent moves, who wants a low return; else 1
         ("visits", "i4"),
         ("parent", "i4"),
         ("action", "i4"),
@@ -48,6 +49,7 @@ def relative_prior(logit: float, top: float) -> float:
 def create(nodes: Array, index: int, parent: int, action: int) -> None:
     node = nodes[index]
     node.parent, node.action, node.child, node.visits, node.mass = parent, action, -1, 1, 0.0
+    node.side = 1.0
 
 
 @inline

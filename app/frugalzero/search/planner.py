@@ -15,6 +15,7 @@ from frugalzero.model.precision import without_tf32
 from frugalzero.parts.files import build_part
 from frugalzero.parts.protocols import Decision
 from frugalzero.replay.records import Targets
+from frugalzero.search.candidates import sample
 from frugalzero.search.latents import Latents
 from frugalzero.search.model import SearchModel
 from frugalzero.search.puct import with_root_noise
@@ -79,8 +80,7 @@ class Planner:
             else:
                 nodes = mcts.num_simulations + 1
                 value, policy = self.latents.initial_inference(stacks, nodes, explore)
-                if discrete:
-                    policy = sampling.masked(policy, legal)
+                policy = sampling.masked(policy, legal)
                 searching = self._search_actions if discrete else self._search_samples
                 decision, overruled = searching(value, policy, mcts, rng, explore, logged)
         chosen, weights, value, candidates = decision
@@ -133,13 +133,13 @@ class Planner:
             candidates = self._candidates(policy, drawn, mcts, explore)
         else:
             candidates = self._sample(policy[:, None], drawn)
-            candidates[:, 0] = logged.clip(-sampling.LIMIT, sampling.LIMIT)
+            candidates[:, 0] = sampling.off_the_bounds(logged, self.network.spec)
         # The candidates were drawn from the policy, so their prior is even.
         prior = gumbel = even = np.zeros(candidates.shape[:2])
         if explore and mcts.algorithm == "puct":
             prior, gumbel = _root_prior(even, mcts, rng), gumbel_noise(rng, even.shape)
         elif self.options.offline and not explore:
-            prior = even - 0.5 * np.square(drawn).sum(2)  # their log-density under the policy
+            prior = even + self._log_density(policy, candidates, drawn)
         expand = self._expand_sampled(candidates, noise)
         branching = CONTINUOUS_BRANCHING if mcts.inner_spread else 1  # or both are the mean
         found = self._search(explore)(expand, prior, value, gumbel, mcts, branching=branching)
@@ -167,8 +167,15 @@ class Planner:
         """The policy's own best actions, without a search."""
         with without_tf32(self.network.device):
             _, policy = self.latents.initial_inference(stacks, 1)
-        discrete = self.network.spec.discrete
-        return sampling.favourite(sampling.masked(policy, legal) if discrete else policy, discrete)
+        return sampling.favourite(sampling.masked(policy, legal), self.network.spec)
+
+    @torch.inference_mode()
+    def foreseen_reward(self, stacks: Observation, actions: Array) -> Array:
+        roots = np.arange(len(actions))
+        with without_tf32(self.network.device):
+            self.latents.initial_inference(stacks, 2)
+            wave = Wave(len(roots), roots, actions, np.ones_like(roots))
+            return self.latents.expand(wave, actions).reward / float(self.network.reward_scale)
 
     def _expand_discrete(self, wave: Wave) -> Expansion:
         return self.latents.expand(wave, wave.action)
@@ -187,7 +194,7 @@ class Planner:
             if spread := self.mcts.inner_spread:
                 actions = self._sample(by_root, spread * drawn)
             else:
-                actions = sampling.squash(sampling.mean(by_root))
+                actions = sampling.favourite(by_root, self.network.spec, sampling.LIMIT)
             actions = actions.reshape(len(policy), -1)
             if at_root.any():  # under pUCT, each root goes its own way
                 actions[at_root] = candidates[wave.parent[at_root], wave.action[at_root]]
@@ -201,19 +208,22 @@ class Planner:
             if mcts.mirrored:
                 noise[:, 1::2] = -noise[:, :-1:2]
             return self._sample(policy[:, None], noise, self.network.settings.policy_action_num)
+        candidates = self._sample(policy[:, None], noise)
         if mcts.mean_candidate:
             noise[:, 0] = 0
-        return self._sample(policy[:, None], noise)
+            candidates[:, 0] = sampling.favourite(policy, self.network.spec, sampling.LIMIT)
+        return candidates
 
     def _sample(self, policy: Array, noise: Array, wide_from: int | None = None) -> Array:
-        mean, std = sampling.parameters(policy, self.network.settings.min_std)
-        reach = self.mcts.max_reach or math.inf
-        drawn = mean + np.minimum(std, reach) * noise
-        if wide_from is not None:
-            # Far out, the tanh maps every draw to a bound, and the policy could never come back.
-            std = np.minimum(std * self.mcts.std_magnification, reach)
-            drawn[:, wide_from:] = mean.clip(-reach, reach) + std * noise[:, wide_from:]
-        return sampling.squash(drawn)
+        reach, widening = self.mcts.max_reach or math.inf, self.mcts.std_magnification
+        return sample(self.network, policy, noise, reach, wide_from, widening)
+
+    def _log_density(self, policy: Array, candidates: Array, noise: Array) -> Array:
+        """Of the candidates under the policy, up to a constant."""
+        spec = self.network.spec
+        logits = policy[:, None, 2 * spec.dimensions :]
+        picked = np.take_along_axis(logits, sampling.flags_of(candidates, spec), 2)
+        return np.asarray(picked.sum(2) - 0.5 * np.square(noise[..., : spec.dimensions]).sum(2))
 
 
 def make_planner(
@@ -227,6 +237,13 @@ def make_planner(
     tempered = config.train.policy_target == "tempered"
     options = Options(compiled, half, config.offline, config.parts.get("planner"), tempered)
     return Planner(network, config.mcts, options)
+
+
+def warmed(planner: Planner) -> None:
+    """The first search loads the compiled kernels, which would hold up the first action."""
+    network = planner.network
+    blank = {p.name: np.zeros((1, network.n_stack, *p.shape), p.dtype) for p in network.spec.parts}
+    planner.plan(blank, None, np.random.default_rng(0), explore=False)
 
 
 def training_planner(config: Config, spec: Spec, device: str) -> Planner:

@@ -96,7 +96,8 @@ def _choose(
             score = exploration * relative_prior(logits[index, action], node.top)
         else:
             child = nodes[children[action]]
-            q = (child.reward + rule.discount * child.mean - low) / max(high - low, rule.delta)
+            q = child.reward + rule.discount * child.mean
+            q = (q - low if node.side > 0 else high - q) / max(high - low, rule.delta)
             score = q + exploration * child.prior / (1 + child.visits)
         if best < 0 or score > best_score:
             best, best_score = action, score

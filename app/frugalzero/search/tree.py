@@ -25,6 +25,7 @@ class Expansion(NamedTuple):
     reward: Array  # [edges] float32
     value: Array  # [edges] float32
     logits: Array | None  # [edges, actions]; None for equal priors
+    side: Array | None = None  # [edges] in a game: 1 where the root's player moves next, else -1
 
 
 class Outcome(NamedTuple):
@@ -60,6 +61,8 @@ def search(
         end = policy.select(start)
         found = expand(Wave(start, edges[0, start:end], edges[1, start:end], edges[2, start:end]))
         tree.logits[start:end] = 0 if found.logits is None else found.logits
+        if found.side is not None:
+            nodes["side"][start:end] = found.side
         backward(nodes, found.reward, found.value, discount, start)
         start = end
     outcome = Outcome(*policy.summarise())

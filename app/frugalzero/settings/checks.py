@@ -12,6 +12,7 @@ from frugalzero.spec import Spec
 def check(config: Config, spec: Spec, gpus: Callable[[], Gpus]) -> None:
     _check_budget(config)
     _check_model(config, spec)
+    _check_play(config, spec)
     _check_hardware(config, gpus)
 
 
@@ -126,6 +127,29 @@ def _check_model(config: Config, spec: Spec) -> None:
             sampled >= config.mcts.num_top_actions,
             f"mcts.num_top_actions={config.mcts.num_top_actions} must be at most "
             f"mcts.num_sampled_actions={sampled}. Set one of them to auto.",
+        )
+
+
+def _check_play(config: Config, spec: Spec) -> None:
+    model = config.model
+    _require(
+        config.train.warm_up == "random" or config.eval.baseline,
+        "train.warm_up=baseline needs your controller, as eval.baseline=file.py:function.",
+    )
+    _require(
+        spec.players == 2 or not config.eval.opponent,
+        f"eval.opponent is for a game of two players, and {config.env.game} has one.",
+    )
+    if spec.players == 2:
+        _require(
+            config.env.n_stack == 1 and not model.memory,
+            "In a game of perfect information, the mover's observation is the whole state. Use "
+            "env.n_stack=1 and model.memory=false.",
+        )
+        _require(
+            model.end_flag and not (model.value_prefix or model.bonus_head),
+            "A game needs model.end_flag=true, model.value_prefix=false and "
+            "model.bonus_head=false.",
         )
 
 

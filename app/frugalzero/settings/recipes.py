@@ -32,11 +32,13 @@ def named(given: Mapping[str, Any]) -> str | None:
 
 
 def fitting(spec: Spec, offline: bool) -> str:
+    if spec.players == 2 and not offline:
+        return "games"
     if offline:
         return "offline_images_discrete" if spec.spatial and spec.discrete else "offline"
     if spec.spatial:
         return "images_discrete" if spec.discrete else "images_continuous"
-    few = spec.action_size <= _FEW_DIMENSIONS
+    few = 0 < spec.dimensions <= _FEW_DIMENSIONS
     return f"vectors_{'discrete' if spec.discrete else 'few_dimensions' if few else 'continuous'}"
 
 
@@ -65,7 +67,9 @@ def excluded(values: Mapping[str, Any], spec: Spec, replaced: Collection[str]) -
         instead["train.value_target"] = "td"  # a search value that is too high would stay so
     if values["env.env"] != "Gym" or {*replaced} == {*NETWORK_MODULES}:
         instead["model.end_flag"] = False
-    decodes = spec.has("vector") or values["model.patches"]
+    if spec.players == 2:  # the same head tells who moves
+        instead |= {"model.end_flag": True, "model.value_prefix": False, "env.n_stack": 1}
+    decodes = spec.observed_size or values["model.patches"]
     if not decodes or values["agent_name"] != "compact_agent" or {*replaced} == {*NETWORK_MODULES}:
         instead["model.decoder"] = False
     if "reward" in replaced:

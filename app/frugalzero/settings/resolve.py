@@ -23,10 +23,12 @@ from frugalzero.settings.schema import (
 from frugalzero.spec import Spec
 
 HARDWARE_KEYS = ("device", "threads", "train.precision", "train.compile")
+FINAL_EPISODES = 10
 ENDLESS_EPISODE_CAP = 27_000  # Atari's, which is half an hour of play
 _PRODUCTS_FOR_A_GPU = 500_000_000  # below it, a core's update takes about as long as a GPU's search
 _UPDATES_FOR_AN_EVALUATED_STEP = 6  # keeps evaluation under a tenth of the time
 _UPDATES_THAT_REPAY_A_BUILD = 5000
+_UPDATES_FOR_AN_EXTRA_STEP = 2  # of a cheap environment: a twentieth of their time
 _STEPS_WITH_A_VALUE_PREFIX = 5
 _FRAME_SKIPS = {"Gym": 1, "DMC": 2, "Atari": 4}
 
@@ -40,7 +42,7 @@ def with_defaults(given: Mapping[str, Any]) -> dict[str, Any]:
 def _over(recipe: Mapping[str, Any], given: Mapping[str, Any]) -> dict[str, Any]:
     values = {name: key.default for name, key in KEYS.items()} | dict(recipe)
     values |= {name: x for name, x in given.items() if x != AUTO or not KEYS[name].by_recipe}
-    for name in (f"{group}.factory" for group in ("env", *PARTS)):
+    for name in (*(f"{group}.factory" for group in ("env", *PARTS)), "eval.baseline"):
         values[name] = values[name] and _absolute_factory(name, values[name])
     if values["env.factory"]:
         values["env.game"] = given.get("env.game", AUTO)
@@ -50,7 +52,9 @@ def _over(recipe: Mapping[str, Any], given: Mapping[str, Any]) -> dict[str, Any]
     if folder == AUTO:
         folder = "." if ":" in values["env.game"] else None
     values["env.import_path"] = folder
-    for name in ("env.import_path", "train.load_model_path"):  # workers may be in other folders
+    values["env.instances"] = values["env.instances"] or (1 if values["env.real_time"] else None)
+    # Workers may be in other folders.
+    for name in ("env.import_path", "train.load_model_path", "eval.opponent"):
         values[name] = values[name] and str(Path(values[name]).absolute())
     return with_hidden(values)
 
@@ -73,10 +77,12 @@ def resolve(
     episode_limit: int | None = None,
     gpus: Callable[[], Gpus] = hardware.own_gpus,
     replaced: Collection[str] | None = None,
+    cheap: bool = False,
 ) -> Config:
     """`gpus` is called only for a run that may use one.
 
-    `replaced`: the modules that `network.factory` brings; by default all.
+    `replaced`: the modules that `network.factory` brings; by default all. `cheap`: the
+    environment's steps take next to no time.
     """
     if replaced is None:
         replaced = NETWORK_MODULES if given.get("network.factory") else ()
@@ -88,6 +94,8 @@ def resolve(
     _fill_search(values, spec, spec.spatial or values["data.total_transitions"] == 0)
     _fill_hardware(values, spec, gpus)
     draft = assemble(Config, values)
+    extra = _extra_steps(draft, cheap) if values["eval.n_episodes"] == AUTO else 0
+    _fill(values, {"eval.n_episodes": FINAL_EPISODES, "eval.extra_steps": extra})
     _fill(values, {"train.eval_interval": _eval_interval(draft, episode_limit)})
     _fill(values, {"train.compile": _repays_a_build(draft)})
     config = assemble(Config, values)
@@ -142,6 +150,16 @@ def _eval_interval(config: Config, episode_limit: int | None) -> int:
         sparing = _UPDATES_FOR_AN_EVALUATED_STEP * episode_limit
         interval = max(interval, min(sparing, config.total_updates // 3))
     return max(100, interval)
+
+
+def _extra_steps(config: Config, cheap: bool) -> int:
+    """By counts and not by the clock, so that a run repeats. Each is also played at random."""
+    if config.train.stop_score is not None:  # it may end at any time
+        return 0
+    if cheap:
+        return config.total_updates // config.mcts.eval_factor // _UPDATES_FOR_AN_EXTRA_STEP
+    players = 2 + bool(config.eval.baseline)
+    return 0 if config.env.instances else config.data.total_transitions // (20 * players)
 
 
 def _repays_a_build(config: Config) -> bool:

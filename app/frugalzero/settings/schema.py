@@ -55,10 +55,12 @@ class EnvSettings:
     env: Literal["Gym", "Atari", "DMC"] = key("Gym", "The kind of environment.")
     game: str = key(
         AUTO,
-        "A Gymnasium id, `module:Id`, an Atari game or a DMC task. "
+        "A Gymnasium id, `module:Id`, a PettingZoo game, an Atari game or a DMC task. "
         "`auto`: the name of the factory's file, or else CartPole-v1.",
     )
-    factory: str | None = key(None, "`file.py:function` that returns a Gymnasium environment.")
+    factory: str | None = key(
+        None, "`file.py:function` that returns a Gymnasium environment, a `VectorEnv` or a game."
+    )
     kwargs: dict[str, Any] = key({}, "Keyword arguments for the factory or `gymnasium.make`.")
     spec: str | None = key(
         None,
@@ -67,6 +69,20 @@ class EnvSettings:
     )
     import_path: str | None = key(
         AUTO, "Folder in which the module of `module:Id` is sought. `auto`: the working folder."
+    )
+    instances: int | None = count(
+        None,
+        "The most copies that a run opens. They are made once, and collection and evaluation take "
+        "turns on them; null: each opens its own.",
+        at_most=16_384,
+    )
+    real_time: bool = key(
+        False, "Acting never waits for learning. `instances` is then 1, unless you give it."
+    )
+    factored_actions: bool = key(
+        True,
+        "Over 64 combinations of choices are sampled factor by factor, and an integer `Box` of up "
+        "to 32 values is a choice. Off, up to 4,096 are listed, and such a `Box` is continuous.",
     )
     base_seed: int = amount(0, "Every random stream of the run derives from it.")
     n_skip: int = count(
@@ -169,6 +185,9 @@ class TrainSettings:
     )
     start_transitions: int = count(
         AUTO, "Transitions before the first update. `auto`: the family's, at most half the budget."
+    )
+    warm_up: Literal["random", "baseline"] = key(
+        "random", "What acts until the first update, and in place of early random actions."
     )
     stop_score: float | None = key(None, "An evaluation that reaches it ends the run.")
     eval_n_episode: int = amount(
@@ -276,7 +295,7 @@ class MctsSettings:
     num_top_actions: int = count(
         AUTO, "Root candidates. `auto`: by the family and actions.", at_most=WIDEST
     )
-    num_sampled_actions: int = count(AUTO, "Continuous actions drawn at the root.", at_most=WIDEST)
+    num_sampled_actions: int = count(AUTO, "Joint actions drawn at the root.", at_most=WIDEST)
     std_magnification: float = key(
         3.0, "Widens the exploring candidates' spread.", above=0, at_most=LARGEST
     )
@@ -395,6 +414,9 @@ class ModelSettings:
     bonus_head: bool = key(
         AUTO, "A head learns curiosity's bonus, or else there is none. `auto`: with `rl.curiosity`."
     )
+    memory: bool = key(
+        False, "The network also reads a state that holds the episode's past, with its actions."
+    )
     periodic: bool = key(
         False, "The network also gets the sine and cosine of each number in an observed vector."
     )
@@ -495,9 +517,21 @@ class LogSettings:
 @dataclass(frozen=True)
 class EvalSettings:
     n_episodes: int = amount(
-        10,
-        "Episodes of the final evaluation, of `mode=eval` and of `mode=export`; 0: none.",
+        AUTO,
+        "Episodes of the final evaluation, of `mode=eval` and of `mode=export`; 0: none. "
+        "`auto`: 10, and more within `extra_steps`.",
         at_most=1_000_000,
+    )
+    extra_steps: int = amount(
+        AUTO,
+        "Transitions that further final episodes may take, where scores are noisy. "
+        "`auto`: about a twentieth of the run's time, or 0 if you give `n_episodes`.",
+    )
+    baseline: str | None = key(
+        None, "`file.py:name` of your own controller, which plays the final episodes too."
+    )
+    opponent: str | None = key(
+        None, "In a game, the agent file or run folder to play against; null: a random player."
     )
     max_episode_steps: int = count(
         AUTO,
@@ -538,6 +572,7 @@ Recipe = Literal[
     "vectors_few_dimensions",
     "images_discrete",
     "images_continuous",
+    "games",
     "offline",
     "offline_images_discrete",
     "atari",

@@ -25,6 +25,8 @@ REMOVED = {"fused": "Remove it: train.compile now decides how the network is com
 # As runs acted before these were keys, where that is not the schema's default.
 _BEFORE_THEY_WERE_KEYS = {
     "recipe": None,
+    "env.factored_actions": False,
+    "eval.extra_steps": 0,
     "rl.curiosity": 0.0,
     "train.policy_gradient_scale": 1.0,
     "train.final_entropy": None,
@@ -74,6 +76,15 @@ def experiment(file: dict[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in file.items() if name not in (STAMP, *REMOVED)}
 
 
+def spaces(stored: dict[str, Any]) -> dict[str, Any]:
+    """Before format 3, an action had one member, and there was one player without a memory."""
+    if "actions" in stored:
+        return stored
+    listed = "choices" in stored
+    member = stored["choices" if listed else "ranges"]
+    return stored | {"actions": [member], "listed": listed, "players": 1, "memory": False}
+
+
 def weights(arrays: dict[str, Any]) -> dict[str, Any]:
     """Format 2 marked grids that format 1 had left unscaled by scales of zero."""
     return {k: x for k, x in arrays.items() if not k.endswith(_GRID_SCALES) or x.any()}
@@ -105,6 +116,12 @@ def usual(stored: dict[str, Any], numbers: int) -> dict[str, Any]:
 
 def replay_facts(stored: dict[str, Any], logged: int) -> dict[str, Any]:
     return {"first_collected": logged} | stored
+
+
+def replay_table(stored: dict[str, Any], flags: int) -> dict[str, Any]:
+    """Before format 3 there was one player, and continuous actions had flags that said nothing."""
+    alone = np.zeros_like(stored["terminated"])
+    return {"turned": alone} | stored | {"legal": stored["legal"][:, :flags]}
 
 
 def agent_facts(metadata: Mapping[str, str], path: Path) -> dict[str, Any]:

@@ -30,7 +30,7 @@ def note_what_was_named(given: Given) -> None:
 
 
 def remember(values: Mapping[str, Any]) -> None:
-    for _, code in (*_code(values, ("env", *PARTS)), *_entry_points(values)):
+    for _, code in (*_code(values, ("env", "baseline", *PARTS)), *_entry_points(values)):
         with suppress(OSError):  # a full disk
             _mark(code).touch()
 
@@ -66,6 +66,10 @@ def _code(values: Mapping[str, Any], groups: Iterable[str]) -> Iterator[tuple[st
     """Each as a message shows it, and as it is remembered."""
     values = with_defaults(values)
     for group in groups:
+        if group == "baseline":
+            if controller := values["eval.baseline"]:
+                yield f"eval.baseline={controller}", f"function {controller}"
+            continue
         factory = values[f"{group}.factory"]
         if factory:
             yield f"{group}.factory={factory}", f"function {factory}"
