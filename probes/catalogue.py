@@ -11,10 +11,11 @@ class Probe(NamedTuple):
     transitions: int
     factory: str
     kwargs: dict[str, Any]
+    needs: tuple[str, ...] = ()  # settings that the manual asks for, for such a task
 
     @property
     def module(self) -> str:
-        return "bsuite_tasks" if self.factory == "Bsuite" else "tasks"
+        return {"Bsuite": "bsuite_tasks", "Nim": "games"}.get(self.factory, "tasks")
 
     def make(self) -> Env:
         return getattr(importlib.import_module(f"probes.{self.module}"), self.factory)(
@@ -25,7 +26,7 @@ class Probe(NamedTuple):
         file = Path(__file__).with_name(f"{self.module}.py")
         given = [f"env.kwargs.{name}={value}" for name, value in self.kwargs.items()]
         budget = f"data.total_transitions={self.transitions}"
-        return [f"env.factory={file}:{self.factory}", budget, *given]
+        return [f"env.factory={file}:{self.factory}", budget, *given, *self.needs]
 
 
 PROBES = {
@@ -45,6 +46,10 @@ PROBES = {
     "effort": Probe(4000, "Effort", {}),
     "inventory": Probe(5000, "Inventory", {}),
     "inventory_box": Probe(5000, "Inventory", {"box": True}),
+    "valve": Probe(3000, "Valve", {}),
+    "orders": Probe(4000, "Orders", {}),
+    "recall": Probe(4000, "Recall", {}, ("model.memory=true",)),
+    "nim": Probe(3000, "Nim", {}),
     "umbrella": Probe(4000, "Bsuite", {"kind": "umbrella"}),
     "catch": Probe(3000, "Bsuite", {"kind": "catch"}),
     "deep_sea": Probe(6000, "Bsuite", {"kind": "deep_sea"}),

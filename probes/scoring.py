@@ -1,6 +1,7 @@
 """How far an agent has come from chance to the optimum, and how true its values are."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from statistics import fmean
 from typing import Any, NamedTuple
 
@@ -9,6 +10,8 @@ from gymnasium import Env
 from gymnasium.vector.utils import concatenate, create_empty_array
 
 from frugalzero.agent import Agent
+from frugalzero.envs.rows import row_of
+from probes import games
 from probes.catalogue import Probe
 
 EPISODES, VALUED_EPISODES = 100, 16
@@ -34,7 +37,7 @@ def rewards(probe: Probe, policy: Policy, episodes: int, steps: int | None = Non
         actions = policy(envs, together, np.full(episodes, not paid))
         paid.append(np.zeros(episodes))
         for n in np.flatnonzero(~over):
-            seen[n], _, terminated, truncated, info = envs[n].step(actions[n])
+            seen[n], _, terminated, truncated, info = envs[n].step(row_of(actions, n))
             paid[-1][n], over[n] = info["expected"], terminated or (truncated and steps is None)
     return np.array(paid)
 
@@ -52,7 +55,17 @@ def chance_and_optimum(probe: Probe) -> tuple[float, float]:
     return chance, score(probe, lambda envs, *_: [each.best() for each in envs])
 
 
+def _in_a_game(agent: Agent) -> Scores:
+    rng = np.random.default_rng(0)
+    chance = games.wins(lambda seen: 1 + rng.choice(np.flatnonzero(seen["action_mask"])))
+    won = [games.wins(partial(agent.act, search=search)) for search in (True, False)]
+    return Scores(*((x - chance) / (1 - chance) for x in won), games.value_error(agent.value))
+
+
 def scores(probe: Probe, agent: Agent) -> Scores:
+    if probe.module == "games":
+        return _in_a_game(agent)
+
     def acting(search: bool) -> Policy:
         agent.reset()
         return lambda _, seen, starts: agent.act_batch(seen, None, starts, search=search)

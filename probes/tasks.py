@@ -270,3 +270,63 @@ class Inventory(Task):
                 value = worth.max(2)
             self._orders = worth.argmax(2)
         return self._orders[self.stock, self.coming]
+
+
+class Valve(Task):
+    """A mixed action: which of three pipes leaks, and how far to close it. Both must be right."""
+
+    action_space = spaces.Dict(pipe=spaces.Discrete(3), amount=spaces.Box(0, 10, (1,), np.float32))
+    observation_space = spaces.Box(0, 10, (3,), np.float32)
+    limit = 20
+
+    def observe(self):
+        self.pipe, self.leak = self.np_random.integers(3), self.np_random.uniform(2, 8)
+        return self.leak * np.eye(3, dtype=np.float32)[self.pipe]
+
+    def advance(self, action):
+        reward = (action["pipe"] == self.pipe) * (1 - ((action["amount"][0] - self.leak) / 5) ** 2)
+        return reward, reward, False
+
+    def best(self):
+        return {"pipe": self.pipe, "amount": [self.leak]}
+
+
+class Orders(Task):
+    """Six orders of 0 to 4 make 15,625 actions. Each costs as much as it misses its demand."""
+
+    action_space = spaces.MultiDiscrete([5] * 6)
+    observation_space = spaces.Box(0, 4, (2,), np.float32)
+    limit = 20
+
+    def observe(self):
+        self.demands = self.np_random.integers(5, size=2)
+        return np.float32(self.demands)
+
+    def advance(self, action):
+        reward = 1 - np.abs(action - self.best()).mean()
+        return reward, reward, False
+
+    def best(self):
+        return np.concatenate([self.demands, 4 - self.demands, [1, 3]])
+
+
+class Recall(Task):
+    """A cue shows in the first step alone, beside noise. Ten steps later it must be named."""
+
+    action_space = spaces.Discrete(2)
+    observation_space = spaces.Box(-1, 1, (3,), np.float32)
+    DELAY = 10
+
+    def begin(self) -> None:
+        self.cue = self.np_random.integers(2)
+
+    def observe(self):
+        cue, asked = (2 * self.cue - 1) * (self.steps == 0), self.steps == self.DELAY
+        return np.float32([cue, asked, self.np_random.uniform(-1, 1)])
+
+    def advance(self, action):
+        reward = float(self.steps == self.DELAY and action == self.cue)
+        return reward, reward, self.steps == self.DELAY
+
+    def best(self):
+        return self.cue

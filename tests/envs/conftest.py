@@ -2,10 +2,12 @@ import contextlib
 import dataclasses
 import textwrap
 
+import numpy as np
 import pytest
 import toy_envs
 
-from frugalzero.envs.group import EnvGroup
+from frugalzero.envs.group import open_envs
+from frugalzero.envs.steps import Step
 from frugalzero.settings.schema import KEYS, EnvSettings
 
 
@@ -25,13 +27,39 @@ def settings():
     return build
 
 
+class OneByOne:
+    """A group that answers with a step for each environment."""
+
+    def __init__(self, envs):
+        self.envs = envs
+
+    def __getattr__(self, name):
+        return getattr(self.envs, name)
+
+    def reset(self, row, seed):
+        return self._split(self.envs.reset(np.array([row]), [seed])[1])[0]
+
+    def step(self, rows, actions):
+        return self._split(self.envs.step(np.array(rows), actions))
+
+    @staticmethod
+    def _split(step):
+        return [
+            Step(
+                {name: part[row] for name, part in step.observation.items()},
+                *(None if each is None else each[row] for each in step[1:]),
+            )
+            for row in range(len(step.score))
+        ]
+
+
 @pytest.fixture
 def group():
     """Builds groups, and closes them after the test."""
     with contextlib.ExitStack() as stack:
 
         def build(settings, count=1, training=True, **options):
-            made = EnvGroup(settings, count, training=training, **options)
+            made = OneByOne(open_envs(settings, count, training=training, **options))
             return stack.enter_context(contextlib.closing(made))
 
         yield build

@@ -23,7 +23,7 @@ def test_box_actions_span_low_middle_and_high():
 @pytest.mark.parametrize("dtype", [np.float32, np.float64, np.int16])
 def test_box_actions_arrive_in_the_declared_shape_and_dtype(shape, dtype):
     space = Box(-3, 7, shape, dtype)
-    codec = Codec(VECTOR, space)
+    codec = Codec(VECTOR, space, factored=False)
     action = codec.action(np.full(codec.spec.action_size, 0.99, np.float32))
     assert (action.shape, action.dtype) == (shape, dtype)
     assert action == pytest.approx(7, abs=0.06) and action in space
@@ -51,8 +51,7 @@ def test_each_index_is_another_valid_action(space, size):
     ("observations", "actions", "advice"),
     [
         (VECTOR, Box(-np.inf, np.inf, (2,)), "unbounded.*TransformAction"),
-        (VECTOR, MultiBinary(70), "limit is 4,096"),
-        (VECTOR, Tuple([TWO, VECTOR]), "Tuple.*TransformAction"),
+        (VECTOR, Tuple([TWO, Text(3)]), r"\[1\] is a Text.*TransformAction"),
         (Dict(a=VECTOR, mission=Text(9)), TWO, "'mission'.*FilterObservation"),
         (image(4, 8, 8, 3), TWO, "env.n_stack"),
         (Discrete(10**9), TWO, "TransformObservation"),

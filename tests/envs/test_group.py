@@ -1,4 +1,3 @@
-import dataclasses
 import os
 import signal
 import subprocess
@@ -22,7 +21,7 @@ def test_processes_give_the_same_data(settings, group):
         steps, rng = [envs.reset(index, 5 + index) for index in (0, 1)], np.random.default_rng(0)
         for indices in ([0, 1], [1], [1, 0]):
             steps += envs.step(indices, rng.uniform(-1, 1, (len(indices), 1)).astype(np.float32))
-        return [dataclasses.asdict(step) for step in steps]
+        return [step._asdict() for step in steps]
 
     np.testing.assert_equal(play(True), play(False))
 
@@ -64,7 +63,7 @@ def test_only_training_clips_and_truncates(settings, group, training, expected):
     )
     envs = group(own, training=training)
     envs.reset(0, 0)
-    assert [dataclasses.astuple(envs.step([0], ONE)[0])[2:] for _ in expected] == expected
+    assert [envs.step([0], ONE)[0][2:-1] for _ in expected] == expected
 
 
 @pytest.mark.parametrize("where", ["info", "observation"])
@@ -133,11 +132,11 @@ def test_children_ignore_signals_and_end_with_a_killed_parent(settings, tmp_path
     script = tmp_path / "unguarded.py"
     script.write_text(
         "import numpy as np\n"
-        "from frugalzero.envs.group import EnvGroup, EnvSettings\n"
+        "from frugalzero.envs.group import open_envs, EnvSettings\n"
         f"own = {settings('counting', kwargs={'hang_at': 1, 'once': str(hanging)})!r}\n"
-        "envs = EnvGroup(own, 1, training=True, processes=True)\n"
+        "envs = open_envs(own, 1, training=True, processes=True)\n"
         "print(flush=True); input()\n"
-        "envs.reset(0, 0); envs.step([0], np.array([0]))\n"
+        "envs.reset([0], [0]); envs.step([0], np.array([0]))\n"
     )
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
     environment = os.environ | {"TMPDIR": str(temp)}

@@ -60,7 +60,7 @@ def test_atari_frames_match_the_emulators_own_environment_which_has_another_seed
 @pytest.mark.parametrize(("training", "endings"), [(True, [False] * 4 + [True]), (False, [True])])
 def test_a_lost_life_ends_an_episode_in_training_only(settings, group, training, endings):
     envs = group(settings(**ATARI, game="Breakout", episodic=True), training=training)
-    steps = [envs.reset(0, 0)]
+    steps = [envs.reset([0], [0])]
     while not steps[-1].game_over:
         steps += envs.step([0], np.array([1]))  # serve, and never move
     assert [step.game_over for step in steps if step.terminated] == endings
@@ -70,7 +70,7 @@ def test_a_lost_life_ends_an_episode_in_training_only(settings, group, training,
 @pytest.mark.parametrize("episodic", [True, False])
 def test_the_training_cap_counts_a_life_and_then_ends_no_game(settings, group, episodic):
     envs = group(settings(**ATARI, game="Breakout", episodic=episodic, max_episode_steps=40))
-    envs.reset(0, 0)
+    envs.reset([0], [0])
     steps = [envs.step([0], np.array([int(n == 0)]))[0] for n in range(120 if episodic else 40)]
     lost = next((n for n, step in enumerate(steps) if step.terminated), -1)  # the one ball served
     assert (lost > 0) == episodic
@@ -97,7 +97,7 @@ def test_dmc_counts_frames_and_always_truncates(settings, training, transitions)
 
 def run_fresh(code, **variables):
     """OpenGL is set up once in a process, so each case needs its own."""
-    header = "from frugalzero.envs.group import EnvGroup, EnvSettings\n"
+    header = "from frugalzero.envs.group import open_envs, EnvSettings\n"
     environment = {
         k: v for k, v in os.environ.items() if k not in ("MUJOCO_GL", "PYOPENGL_PLATFORM")
     }
@@ -108,14 +108,14 @@ def run_fresh(code, **variables):
 def test_dmc_renders_after_states_without_opengl_and_exits_quietly(settings):
     result = run_fresh(f"""
 import sys
-EnvGroup({settings(**DMC)!r}, 1, training=True).reset(0, 0)
+open_envs({settings(**DMC)!r}, 1, training=True).reset([0], [0])
 assert "OpenGL" not in sys.modules
-film = EnvGroup({settings(**DMC)!r}, 1, training=False, render=1)
-film.reset(0, 0)
+film = open_envs({settings(**DMC)!r}, 1, training=False, render=1)
+film.reset([0], [0])
 print(film.render(0).shape, film.fps)
 film.close()
-pixels = EnvGroup({settings(**DMC, image_based=True, obs_shape=(3, 48, 64))!r}, 1, training=True)
-frame = pixels.reset(0, 0).observation["image0"]
+pixels = open_envs({settings(**DMC, image_based=True, obs_shape=(3, 48, 64))!r}, 1, training=True)
+frame = pixels.reset([0], [0])[1].observation["image0"][0]
 print(frame.shape, frame.std() > 10)
 """)
     assert (result.stderr, result.stdout) == ("", "(240, 320, 3) 50.0\n(3, 48, 64) True\n")
@@ -125,13 +125,13 @@ def test_plain_rendering_shows_the_same_scene_in_every_episode_and_still_films(s
     pixels = DMC | {"game": "ball_in_cup_catch", "image_based": True, "obs_shape": (3, 48, 64)}
     result = run_fresh(f"""
 import numpy as np
-full = EnvGroup({settings(**pixels)!r}, 1, training=True)
+full = open_envs({settings(**pixels)!r}, 1, training=True)
 used, new = (
-    EnvGroup({settings(**pixels, plain_rendering=True)!r}, 1, training=False, render=film)
+    open_envs({settings(**pixels, plain_rendering=True)!r}, 1, training=False, render=film)
     for film in (1, 0)
 )
 def frame(group, seed):
-    return group.reset(0, seed).observation["image0"].astype(float).ravel()
+    return group.reset([0], [seed])[1].observation["image0"].astype(float).ravel()
 other, later = frame(used, 1), frame(used, 2)
 print((later == frame(new, 2)).all(), (later != other).any(), used.render(0).shape)
 print(0.9 < np.corrcoef(later, frame(full, 2))[0, 1] < 0.99999)
@@ -143,7 +143,7 @@ print(0.9 < np.corrcoef(later, frame(full, 2))[0, 1] < 0.99999)
 @pytest.mark.parametrize("named", [False, True])
 def test_torchs_compiler_can_be_imported_after_rendering(settings, named):
     code = f"""
-EnvGroup({settings(**DMC, image_based=True)!r}, 1, training=True).reset(0, 0)
+open_envs({settings(**DMC, image_based=True)!r}, 1, training=True).reset([0], [0])
 import triton
 """
     result = run_fresh(code, **{"MUJOCO_GL": opengl._working_backend()} if named else {})
@@ -152,8 +152,8 @@ import triton
 
 def test_gymnasiums_mujoco_tasks_render_without_a_display(settings):
     result = run_fresh(f"""
-film = EnvGroup({settings(game="Hopper-v5")!r}, 1, training=False, render=1)
-film.reset(0, 0)
+film = open_envs({settings(game="Hopper-v5")!r}, 1, training=False, render=1)
+film.reset([0], [0])
 print(film.render(0).std() > 10)
 film.close()
 """)
@@ -162,10 +162,10 @@ film.close()
 
 def test_without_opengl_dmc_states_play_and_pixels_name_the_package(settings):
     code = f"""
-film = EnvGroup({settings(**DMC)!r}, 1, training=False, render=1)
-film.reset(0, 0)
+film = open_envs({settings(**DMC)!r}, 1, training=False, render=1)
+film.reset([0], [0])
 print(film.render(0), film.why_no_render)
-EnvGroup({settings(**DMC, image_based=True)!r}, 1, training=True)
+open_envs({settings(**DMC, image_based=True)!r}, 1, training=True)
 """
     result = run_fresh(code, MUJOCO_GL="disable")
     assert result.stdout.startswith("None") and "libosmesa6" in result.stdout
@@ -212,7 +212,7 @@ def test_the_guides_example_plays_and_renders_in_both_forms(settings, group, giv
     found = probe(own)
     assert (found.episode_limit, found.user_code) == (30, (str(EXAMPLES / "treasure.py"),))
     envs = group(own, render=1, processes=True)
-    step = envs.reset(0, 0)
+    step = envs.reset([0], [0])
     while not step.game_over:
         down, right = step.observation["vector"][2:] - step.observation["vector"][:2]
         action = int(down > 0) if down else 2 + int(right > 0)

@@ -77,7 +77,7 @@ def test_going_on_pays_where_nearly_every_step_does(rewards, expected):
 
 
 @pytest.mark.parametrize(("step", "same_as"), [(1, "max"), (0, "td")])
-def test_optimism_needs_steps_that_pay_whatever_the_bonus(step, same_as):
+def test_optimism_needs_steps_that_pay(step, same_as):
     def errors(value_target):
         config = configure(train__value_target=value_target)
         replay = Replay(for_replay(config), DISCRETE)

@@ -32,7 +32,7 @@ class Stored(NamedTuple):
     settings: dict[str, Any]  # with `auto` where the hardware chose
     run_id: str  # W&B's
     checkpoint: Path | None
-    typed: Sequence[str] = ()  # the keys of its command lines
+    typed: Sequence[str] = ()  # the words of its command lines
 
 
 def new_run_id() -> str:

@@ -98,7 +98,10 @@ def prepare(
             trust.remember(flatten(config))  # the run is now this user's own
         chosen = [name for name in HARDWARE_KEYS if values.get(name, AUTO) == AUTO]
         # The identity goes first, since it marks the rest as ours.
-        typed = sorted({*given.command_line, *(stored.typed if stored else ())} - _NOT_SETTINGS)
+        # A report names the run by these. A key stands alone, since `config.yaml` has its value.
+        words = [f"exp_config={given.exp_config}"] * bool(given.exp_config)
+        words += [name for name in given.command_line if name not in _NOT_SETTINGS]
+        typed = list(dict.fromkeys([*(stored.typed if stored else ()), *words]))
         identity = {"id": run_id, "auto": chosen, "typed": typed}
         files = {IDENTITY: json.dumps(stamped(identity)).encode()}
         files[CONFIG] = dump(stamped(flatten(config))).encode()

@@ -65,19 +65,21 @@ def _draw_profile(atari: Benchmark) -> Figure:
     return figure
 
 
-def band(curves: list[Array]) -> tuple[Array, Array]:
-    """Common x [points] and each curve's y there [curves, points], NaN outside its own span."""
+def band(curves: list[Array], held: bool = False) -> tuple[Array, Array]:
+    """Common x [points] and each curve's y there [curves, points], NaN outside its own span.
+
+    One that is `held` keeps its last y, so that their mean ends at the mean of their ends.
+    """
     grid = np.unique(np.concatenate([curve[:, 0] for curve in curves]))
     if len(grid) > MOST_POINTS:
         grid = grid[np.linspace(0, len(grid) - 1, MOST_POINTS).astype(int)]
-    return grid, np.stack(
-        [np.interp(grid, x, y, np.nan, np.nan) for x, y in map(np.transpose, curves)]
-    )
+    after = None if held else np.nan
+    return grid, np.stack([np.interp(grid, x, y, np.nan, after) for x, y in map(np.transpose, curves)])
 
 
 def _draw(game: Game) -> Figure:
     figure = Figure(layout="constrained")
-    figure.suptitle(game.name, fontweight="bold", fontsize=11)
+    figure.suptitle(textwrap.shorten(game.title, 120), fontweight="bold", fontsize=11)
     by_frames, by_time, training = figure.subplots(1, 3)
     by_time.sharey(by_frames)
     longest = max(run.wall_seconds or 0 for run in game.runs)
@@ -127,7 +129,7 @@ def _plot(axes: Axes, curves: list[Array], colour: str, finished: bool) -> None:
     curves = [curve for curve in curves if len(curve)]
     if not curves:
         return
-    x, ys = band(curves)
+    x, ys = band(curves, held=finished)
     style: Any = {"lw": 1.8} if finished else {"lw": 1, "ls": "--"}
     axes.plot(x, np.nanmean(ys, 0), color=colour, marker="." if len(x) < 8 else "", **style)
     axes.fill_between(x, np.nanmin(ys, 0), np.nanmax(ys, 0), color=colour, alpha=0.15, lw=0)

@@ -1,8 +1,10 @@
 """Sorting runs by game, and by the settings in which they differ."""
 
+import os
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import PurePath
 from statistics import fmean
 from typing import Any, TypeVar, get_args
 
@@ -15,6 +17,7 @@ from frugalzero.settings.resolve import HARDWARE_KEYS
 from frugalzero.settings.schema import KEYS
 
 Label = TypeVar("Label")
+_MOST_KEYS = 3  # in the name of a group
 
 
 @dataclass(frozen=True)
@@ -30,7 +33,19 @@ class Group:
 
     @cached_property
     def final(self) -> dict[str, Estimate]:
-        return averages([_known(run.final_score for run in self.finished)])
+        """The interval is over the runs or, for a single one, over its episodes."""
+        estimates = averages([_known(run.final_score for run in self.finished)])
+        if len(self.finished) == 1 and estimates and "score_low" in self.figures:
+            ends = self.figures["score_low"], self.figures["score_high"]
+            estimates["mean"] = Estimate(estimates["mean"].value, ends)
+        return estimates
+
+    @cached_property
+    def figures(self) -> dict[str, float]:
+        """Of the final evaluations, each over the runs that have it."""
+        finals = [run.final for run in self.finished]
+        names = dict.fromkeys(name for final in finals for name in final)
+        return {name: fmean(final[name] for final in finals if name in final) for name in names}
 
     @property
     def best(self) -> float | None:
@@ -44,6 +59,17 @@ class Game:
     suite: str
     groups: list[Group]
     published: list[Published]
+    arguments: str = ""  # its `env.kwargs`
+
+    @property
+    def title(self) -> str:
+        return f"{self.name} ({self.arguments})" if self.arguments else self.name
+
+    @property
+    def own_figures(self) -> list[str]:
+        """The names of the environment's own."""
+        names = {name for group in self.groups for name in group.figures}
+        return sorted({name.split("/")[1] for name in names if name.startswith("info/")})
 
     @property
     def runs(self) -> list[Run]:
@@ -52,9 +78,10 @@ class Game:
 
 def by_game(runs: list[Run]) -> list[Game]:
     games = []
-    for (suite, name), same in sorted(split(runs, lambda run: (run.suite, run.game)).items()):
+    tasks = split(runs, lambda run: (run.suite, run.game, run.arguments))
+    for (suite, name, arguments), same in sorted(tasks.items()):
         reference = max(map(published_beside, same), key=len)
-        games.append(Game(name, suite, _groups(same, _differing(same)), reference))
+        games.append(Game(name, suite, _groups(same, _differing(same)), reference, arguments))
     return games
 
 
@@ -85,20 +112,47 @@ def _varying(settings: list[dict[str, Any]]) -> set[str]:
 
 
 def _groups(runs: list[Run], keys: set[str]) -> list[Group]:
-    tags = ", ".join(sorted({run.tag for run in runs}))
+    groups = list(split(runs, lambda run: repr([run.settings.get(k) for k in sorted(keys)])).values())
+    if len(groups) == 1:
+        return [Group(", ".join(sorted({run.tag for run in runs})), runs)]
+    typed = [_typed(same[0], keys) for same in groups]
+    shared = set.intersection(*map(set, typed))
+    by_typing = [", ".join(x for x in words if x not in shared) or "defaults" for words in typed]
+    few = _essential(runs, keys)
+    by_keys = [", ".join(_setting(same[0], key) for key in sorted(few)) for same in groups]
+    by_folder = [_folder(same, runs) for same in groups]
+    usable = [by_typing] * all(run.typed for run in runs) + [by_keys] * (len(few) <= _MOST_KEYS)
+    labels = next((each for each in usable if len(set(each)) == len(each)), by_folder)
+    return list(map(Group, labels, groups))
 
-    if "algorithm" in keys:  # it stands for those of its own keys that vary with it alone
-        each = split(runs, lambda run: run.settings.get("algorithm")).values()
-        names = get_args(KEYS["algorithm"].type)
-        implied = {key for name in names for key in recipes.option("algorithm", name)} - {
-            "algorithm"
-        }
-        keys = keys - implied.difference(*map(_differing, each))
 
-    def label(run: Run) -> str:
-        return ", ".join(f"{key}={run.settings.get(key, '?')}" for key in sorted(keys)) or tags
+def _typed(run: Run, keys: set[str]) -> list[str]:
+    return [x if "=" in x else _setting(run, x) for x in run.typed if "=" in x or x in keys]
 
-    return [Group(name, same) for name, same in split(runs, label).items()]
+
+def _setting(run: Run, key: str) -> str:
+    value = str(run.settings.get(key, "?"))
+    if value.startswith("/"):  # of a run folder or a file, the end says enough
+        value = "/".join(PurePath(value).parts[1:][-2:])
+    return f"{key}={value}"
+
+
+def _essential(runs: list[Run], keys: set[str]) -> set[str]:
+    """An algorithm stands for those of its own keys that vary with it alone."""
+    if "algorithm" not in keys:
+        return keys
+    each = split(runs, lambda run: run.settings.get("algorithm")).values()
+    names = get_args(KEYS["algorithm"].type)
+    implied = {key for name in names for key in recipes.option("algorithm", name)} - {"algorithm"}
+    return keys - implied.difference(*map(_differing, each))
+
+
+def _folder(same: list[Run], runs: list[Run]) -> str:
+    """The one that holds these runs and no others, or else the first's."""
+    common = PurePath(os.path.commonpath([run.name for run in same]))
+    if sum(PurePath(run.name).is_relative_to(common) for run in runs) == len(same):
+        return str(common)
+    return same[0].name + f" and {len(same) - 1} more" * (len(same) > 1)
 
 
 def split(runs: list[Run], label: Callable[[Run], Label]) -> dict[Label, list[Run]]:

@@ -18,6 +18,16 @@ from frugalzero.report.runs import Run, find_runs
 from frugalzero.report.statistics import AVERAGES
 from frugalzero.report.table import atari_csv, runs_csv, scores_csv
 
+_HEADINGS = {  # of the figures that stand beside a score
+    "success": "Success rate",
+    "wins": "Wins",
+    "draws": "Draws",
+    "losses": "Losses",
+    "random/score": "Random",
+    "baseline/score": "Your controller",
+    "baseline/gain": "Gain on it",
+}
+
 
 def write_report(folder: Path) -> Path:
     """Report on all runs at or under `folder`, into `folder`. Returns the page's path."""
@@ -55,6 +65,7 @@ def write_page(folder: Path, runs: list[Run], unreadable: Sequence[str] = ()) ->
         baselines=atari_baselines(),
         colours=figures.COLOURS,
         averages=AVERAGES,
+        headings=_HEADINGS,
     )
     files |= {name: text.encode(errors="backslashreplace") for name, text in texts.items()}
     try:
@@ -90,7 +101,7 @@ def _score(score: float | None) -> str:
 
 
 def _figure_name(game: Game) -> str:
-    name = f"{game.suite}-{game.name}"
+    name = f"{game.suite}-{game.title}"
     safe = re.sub(r"[^A-Za-z0-9_-]", "_", name)[:80]
     if safe != name:  # two games must not share a file
         safe += "-" + hashlib.sha256(name.encode(errors="replace")).hexdigest()[:6]

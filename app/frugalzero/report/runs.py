@@ -4,16 +4,18 @@ import json
 import os
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import yaml
 
+from frugalzero.loggers.scores import interval
 from frugalzero.settings.schema import KWARGS
 from frugalzero.spec import Array
 from frugalzero.store import migrations
+from frugalzero.store.folder import IDENTITY
 
 Row = dict[str, Any]
 _LARGEST, _LONGEST_SECONDS = 1e100, 1e10  # beyond these, a number is damage and cannot be shown
@@ -31,6 +33,8 @@ class Run:
     score_by_frames: Array  # [points, 2]
     score_by_seconds: Array
     return_by_frames: Array
+    typed: tuple[str, ...] = ()  # keys of its command lines, and `exp_config=NAME`
+    final: dict[str, float] = field(default_factory=dict)  # the figures of its final evaluation
 
     @property
     def finished(self) -> bool:
@@ -39,6 +43,13 @@ class Run:
     @property
     def game(self) -> str:
         return str(self.settings["env.game"])
+
+    @property
+    def arguments(self) -> str:
+        """Those of its environment. Runs that differ in them have different tasks."""
+        kwargs = self.settings.get("env.kwargs")
+        pairs = kwargs.items() if isinstance(kwargs, dict) else ()
+        return ", ".join(sorted(f"{name}={value}" for name, value in pairs))
 
     @property
     def suite(self) -> str:
@@ -85,7 +96,10 @@ def _read(path: Path, name: str) -> Run:
             return stated
         return max((v for row in rows if (v := _number(row, column)) is not None), default=None)
 
-    scores = ("eval/score", "final/score")
+    # A run that was carried on has had other ends. Its curve shows the last, and stops there.
+    last = next((row for row in reversed(rows) if _number(row, "final/score") is not None), {})
+    last = last if summary.get("final_score") is not None else {}
+    typed = _object(_bytes(path / IDENTITY)).get("typed")
     return Run(
         name=name,
         settings=migrations.settings(settings),
@@ -94,9 +108,11 @@ def _read(path: Path, name: str) -> Run:
         wall_seconds=reached("wall_seconds", "wall_seconds"),
         final_score=_number(summary, "final_score"),
         best_score=reached("best_score", "eval/score"),
-        score_by_frames=_curve(rows, "frames", scores),
-        score_by_seconds=_curve(rows, "wall_seconds", scores),
+        score_by_frames=_scores(rows, "frames", last),
+        score_by_seconds=_scores(rows, "wall_seconds", last),
         return_by_frames=_curve(rows, "frames", ("train/return",)),
+        typed=tuple(map(str, typed)) if isinstance(typed, list) else (),
+        final=_final(last),
     )
 
 
@@ -124,6 +140,20 @@ def _number(row: Row, key: str) -> float | None:
     value = row.get(key)
     largest = _LONGEST_SECONDS if key == "wall_seconds" else _LARGEST
     return value if isinstance(value, int | float) and abs(value) < largest else None
+
+
+def _final(row: Row) -> dict[str, float]:
+    names = (key for key in row if key.startswith("final/"))
+    figures = {k.removeprefix("final/"): x for k in names if (x := _number(row, k)) is not None}
+    with suppress(TypeError, ValueError, ArithmeticError, AttributeError):
+        low, high = interval(row.get("final/scores", ())) or ()
+        figures |= {"score_low": low, "score_high": high}
+    return figures
+
+
+def _scores(rows: list[Row], x_key: str, last: Row) -> Array:
+    curve, end = _curve(rows, x_key, ("eval/score",)), _curve([last], x_key, ("final/score",))
+    return np.concatenate([curve[curve[:, 0] < end[0, 0]], end]) if len(end) else curve
 
 
 def _curve(rows: list[Row], x_key: str, y_keys: tuple[str, ...]) -> Array:

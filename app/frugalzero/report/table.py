@@ -9,11 +9,13 @@ from frugalzero.report.groups import Game
 from frugalzero.report.reference import atari_baselines, human_normalised
 from frugalzero.report.statistics import AVERAGES, Estimate
 
+_BESIDE = ("score_low", "score_high", "success", "random/score", "baseline/score", "baseline/gain")
+
 
 def scores_csv(games: list[Game], aggregates: list[Aggregate]) -> str:
     """A row for each group, then one for each Atari aggregate."""
     rows = [
-        {"game": game.name, "group": group.label}
+        {"game": game.title, "group": group.label}
         | {"runs": len(group.runs), "finished": len(group.finished)}
         | _final(group.final)
         | {"best_mean": group.best}
@@ -46,7 +48,7 @@ def runs_csv(games: list[Game]) -> str:
     return _csv(
         [
             {
-                "game": game.name,
+                "game": game.title,
                 "group": group.label,
                 "run": run.name,
                 "tag": run.tag,
@@ -58,6 +60,7 @@ def runs_csv(games: list[Game]) -> str:
                 "best_score": run.best_score,
                 "human_normalised": human_normalised(run),
             }
+            | {f"final_{name}".replace("/", "_"): run.final.get(name) for name in _BESIDE}
             for game in games
             for group in game.groups
             for run in group.runs

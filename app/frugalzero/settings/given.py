@@ -17,6 +17,7 @@ class Given:
         default_factory=dict
     )  # those with `${...}`, as they were, by dotted name
     received: frozenset[str] = frozenset()  # keys whose values a run's config.yaml gave
+    exp_config: str | None = None  # the experiment file's name, without its folder
 
     @property
     def values(self) -> dict[str, Any]:

@@ -50,7 +50,8 @@ def read_settings(exp_config: str | os.PathLike[str] | None, overrides: Sequence
         file, command_line = layers(filled_in(written, known))
     file = _free_candidate_counts(_beneath(file, command_line), command_line)
     received = frozenset(_setting(name) for name in experiment.received)
-    return Given(file, command_line, (*experiment.ignored, *ignored), written, received)
+    unused = (*experiment.ignored, *ignored)
+    return Given(file, command_line, unused, written, received, path.stem if path else None)
 
 
 def split_override(override: str) -> tuple[str, str]:
