@@ -27,7 +27,9 @@ def _code() -> bytes:
     """All that decides a result, so that none outlives an edit."""
     package = Path(frugalzero.__file__).parent
     files = [*package.rglob("*.py"), *(package / "config").rglob("*.yaml")]
-    files += [ROOT / "probes" / f"{name}.py" for name in ("tasks", "bsuite_tasks", "games", "scoring")]
+    files += [
+        ROOT / "probes" / f"{name}.py" for name in ("tasks", "bsuite_tasks", "games", "scoring")
+    ]
     return b"".join(file.read_bytes() for file in sorted(files))
 
 

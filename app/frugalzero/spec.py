@@ -86,4 +86,4 @@ def centre_of(index: Any, values: Any) -> Any:
 
 def index_at(position: Any, values: Any) -> Any:
     """The reverse, still as floats."""
-    return (position.clip(-1, 1 - 1e-6) + 1) * values // 2
+    return (position.clip(-1.0, 1 - 1e-6) + 1) * values // 2

@@ -53,7 +53,7 @@ def test_the_best_prediction_for_many_targets_is_their_mean(targets, bins):
     best = 1 / bins - torch.autograd.grad(loss.mean(), logits)[0]
     found = support.decode(torch.where(best > 1e-6, best, 0).log() - support.prior)
     assert found.item() == pytest.approx(
-        targets.mean(), abs=1e-3 * (1 + targets.abs().max().item())
+        targets.mean().item(), abs=1e-3 * (1 + targets.abs().max().item())
     )
     assert not clamped.any()
 

@@ -1,3 +1,6 @@
+import json
+
+from frugalzero.report.figures import band
 from frugalzero.report.groups import by_game
 from frugalzero.report.runs import find_runs
 
@@ -46,10 +49,10 @@ def test_an_algorithm_stands_for_the_keys_that_it_sets(tmp_path, write_run):
     assert "algorithm=muzero, mcts.num_simulations=8" in sizes(*games_in(tmp_path))
 
 
-def test_an_added_environment_argument_separates_groups(tmp_path, write_run):
+def test_an_added_environment_argument_makes_another_task(tmp_path, write_run):
     write_run("a", env={"kwargs": {}})
     write_run("b", env={"kwargs": {"size": 5}})
-    assert sizes(*games_in(tmp_path)) == {"env.kwargs={}": 1, "env.kwargs={'size': 5}": 1}
+    assert [game.title for game in games_in(tmp_path)] == ["CartPole-v1", "CartPole-v1 (size=5)"]
 
 
 def test_only_finished_runs_count_towards_scores(tmp_path, write_run):
@@ -67,3 +70,28 @@ def test_published_scores_go_only_with_their_task_from_states(tmp_path, write_ru
     pixels, states = games_in(tmp_path)
     assert pixels.published == []
     assert {entry.method: entry.score for entry in states.published}["TD-MPC2"] == 962
+
+
+def test_a_group_is_named_by_what_was_typed_or_else_by_its_folder(tmp_path, write_run):
+    for name, size in (("small/0", 1), ("small/1", 1), ("large/0", 2)):
+        write_run(name, model=dict.fromkeys(("hidden_shape", "dyn_shape", "proj_shape"), size))
+        write_run(f"{name}b", env={"kwargs": {"size": 3}})
+        with (tmp_path / name / "config.yaml").open("a") as file:
+            file.write(f"rl: {{td_steps: {size}}}")
+    plain, other = games_in(tmp_path)
+    assert other.title == "CartPole-v1 (size=3)" and sizes(plain) == {"small": 2, "large/0": 1}
+    for name, words in (("small/0", []), ("small/1", []), ("large/0", ["rl.td_steps"])):
+        (tmp_path / name / "checkpoints").mkdir()
+        typed = {"typed": ["exp_config=mine", "env.base_seed", *words]}
+        (tmp_path / name / "checkpoints" / "run.json").write_text(json.dumps(typed))
+    assert sizes(games_in(tmp_path)[0]) == {"defaults": 2, "rl.td_steps=2": 1}
+
+
+def test_a_curve_ends_at_the_tables_score(tmp_path, write_run):
+    for name, final, frames in (("a", 10.0, 100_000), ("b", 50.0, 125_000)):
+        with (write_run(name, final) / "metrics.jsonl").open("a") as file:
+            file.write(json.dumps({"frames": frames, "eval/score": 999}) + "\n")
+            file.write(json.dumps({"frames": frames, "final/score": final}) + "\n")
+    ((group,),) = (game.groups for game in games_in(tmp_path))
+    _, ys = band([run.score_by_frames for run in group.runs], held=True)
+    assert ys[:, -1].mean() == group.final["mean"].value == 30

@@ -46,6 +46,7 @@ def gradient(objective: Objective, batch: Batch, noise: Noise) -> Gradient:
         sound, metrics = norm.isfinite(), loss.metrics | {"loss/gradient_norm": norm}
         for buffer, old in zip(running, before, strict=True):
             buffer.copy_(torch.where(sound, buffer, old))
+        objective.network.follow_level(loss.level, sound)
         return Gradient(
             joined / (norm / objective.settings.max_grad_norm).clamp(min=1),
             tuple(found.get(each) is not None for each in parameters),

@@ -42,6 +42,7 @@ class Loss(NamedTuple):
     total: Tensor
     errors: Tensor  # [batch] of the value at the start position, scaled
     metrics: dict[str, Tensor]  # one number each, which is logged under its name
+    level: Tensor  # the mean value target, over all ranks
 
 
 def _scale_gradient(tensor: Tensor, scale: float) -> Tensor:
@@ -161,7 +162,7 @@ class Objective:
             outputs = latents.unflatten(0, shape), value_logits, reward_logits, policy_output
             unroll = Unroll(network, sampled, *outputs, value_target, reward_target, real * weight)
             total, metrics = self.added(unroll, total, metrics)
-        return Loss(total, errors, metrics)
+        return Loss(total, errors, metrics, self._mean(value_target[0]))
 
     def _represent(self, batch: Batch, noise: Noise, begin: int, end: int) -> Tensor:
         """The latents of the real observations at these positions, each augmented on its own."""

@@ -24,6 +24,7 @@ Weights = dict[str, Array]
 _BUILDERS = {"compact": compact.build, "state": state.build, "pixel": pixel.build}
 _HEADROOM = 2  # of the value range, over the largest return so far
 _USUAL_SIZES = 10, 100  # of a reward and of a value, in typical rewards
+_LEVEL_RATE = 0.1  # faster than the weights can follow, and than the target network is renewed
 LARGEST_DEVIATION = 10.0  # for a feature that has hardly varied so far
 
 
@@ -105,7 +106,8 @@ class Network(nn.Module):
             if given.range and given.transformed:
                 support.span(*given.range, transformed=True)
             elif isinstance(support, RawSupport) and self.calibrated:
-                support.points.mul_(scale / self.reward_scale)  # so each stands for what it did
+                for each in (support.points, support.centre):  # so each stands for what it did
+                    each.mul_(scale / self.reward_scale)
             elif isinstance(support, RawSupport) and not given.range:
                 support.span_all(typical * scale, usual)
             else:
@@ -129,6 +131,12 @@ class Network(nn.Module):
             return
         if scaled > float(support.largest()):
             support.span(-_HEADROOM * scaled, _HEADROOM * scaled)
+
+    def follow_level(self, level: Tensor, sound: Tensor) -> None:
+        """Values are learnt as differences from their mean, since a choice rests on those alone."""
+        support = self.value_support
+        if isinstance(support, RawSupport) and not self.settings.value_support.range:
+            support.centre.add_(torch.where(sound, _LEVEL_RATE * (level - support.centre), 0))
 
     def set_scales(self, mean: Array, variance: Array) -> None:
         """Of the vector's numbers and then, if there are more, of the grids' and the images'."""

@@ -52,11 +52,13 @@ class RawSupport(nn.Module):
 
     points: Tensor  # [bins], rising
     prior: Tensor  # [bins], added to the logits
+    centre: Tensor  # what the points are measured from
 
     def __init__(self, bins: int) -> None:
         super().__init__()
         self.register_buffer("points", torch.linspace(-1, 1, bins))
         self.register_buffer("prior", torch.zeros(bins))
+        self.register_buffer("centre", torch.zeros(()))
 
     def span(self, low: float, high: float, transformed: bool = False) -> None:
         self.points.copy_(expand_scalar(_squashed_points(low, high, transformed, len(self.points))))
@@ -74,11 +76,11 @@ class RawSupport(nn.Module):
         self.prior.copy_(-2 * torch.log1p(units.abs() / usual))
 
     def decode(self, logits: Tensor) -> Tensor:
-        return ((logits.float() + self.prior).softmax(-1) * self.points).sum(-1)
+        return self.centre + ((logits.float() + self.prior).softmax(-1) * self.points).sum(-1)
 
     def cross_entropy(self, logits: Tensor, target: Tensor) -> tuple[Tensor, Tensor]:
         """The loss against each target split between two points, and whether it was clamped."""
-        points, gaps = self.points, self.points.diff()
+        points, gaps, target = self.points, self.points.diff(), target - self.centre
         held = target.clamp(points[0], points[-1])
         beyond = held[..., None] - points
         below, above = torch.cat([gaps[:1], gaps]), torch.cat([gaps, gaps[-1:]])

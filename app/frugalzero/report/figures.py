@@ -74,7 +74,9 @@ def band(curves: list[Array], held: bool = False) -> tuple[Array, Array]:
     if len(grid) > MOST_POINTS:
         grid = grid[np.linspace(0, len(grid) - 1, MOST_POINTS).astype(int)]
     after = None if held else np.nan
-    return grid, np.stack([np.interp(grid, x, y, np.nan, after) for x, y in map(np.transpose, curves)])
+    return grid, np.stack(
+        [np.interp(grid, x, y, np.nan, after) for x, y in map(np.transpose, curves)]
+    )
 
 
 def _draw(game: Game) -> Figure:

@@ -112,9 +112,11 @@ def _varying(settings: list[dict[str, Any]]) -> set[str]:
 
 
 def _groups(runs: list[Run], keys: set[str]) -> list[Group]:
-    groups = list(split(runs, lambda run: repr([run.settings.get(k) for k in sorted(keys)])).values())
-    if len(groups) == 1:
-        return [Group(", ".join(sorted({run.tag for run in runs})), runs)]
+    groups = list(
+        split(runs, lambda run: repr([run.settings.get(k) for k in sorted(keys)])).values()
+    )
+    if len(groups) < 2:
+        return [Group(", ".join(sorted({run.tag for run in runs})), same) for same in groups]
     typed = [_typed(same[0], keys) for same in groups]
     shared = set.intersection(*map(set, typed))
     by_typing = [", ".join(x for x in words if x not in shared) or "defaults" for words in typed]
