@@ -5,6 +5,7 @@ import json
 from pathlib import Path
 
 from benchmarks import (
+    acting,
     dataset,
     device,
     release,
@@ -34,6 +35,9 @@ GROUPS = {
     "dataset": dataset.loading,
     "transport": transport.beside_a_file,
     "scale": scale.shared_roles,
+    "batched": acting.batched,
+    "real_time": acting.real_time,
+    "kinds": update.by_kind,
     "start": runs.start_up,
     "pace": runs.pace,
     "memory": runs.memory,

@@ -16,6 +16,7 @@ from torch.utils.flop_counter import FlopCounterMode
 from benchmarks.timing import Figure, rates
 from benchmarks.workloads import CARTPOLE, PONG, SMALL_PONG, WALKER, WALKER_PIXELS, preset
 from frugalzero.learning.learner import Learner
+from frugalzero.model.memory import with_memory
 from frugalzero.replay.pool import FramePool
 from frugalzero.replay.records import Batch
 from frugalzero.replay.synthetic import filled_replay, observations
@@ -91,6 +92,18 @@ def with_parts() -> Iterator[Figure]:
     built_in, *others = rates(*(updating(values | part, WALKER) for part in ({}, *parts)))
     for kind, rate in zip(PARTS, others, strict=True):
         yield Figure(f"update_cost_with_own_{kind}", built_in / rate, "<= 1.2")
+
+
+def by_kind() -> Iterator[Figure]:
+    """Eager updates with the defaults: with a memory, and by the number of an action's factors."""
+    specs = CARTPOLE, with_memory(CARTPOLE), WALKER, with_memory(WALKER)
+    plain, remembering, large, large_remembering = rates(*(updating(EAGER, x) for x in specs))
+    yield Figure("update_cost_with_memory_4_numbers", plain / remembering, "<= 2")
+    yield Figure("update_cost_with_memory_24_numbers", large / large_remembering, "<= 2")
+    counts = (4, 8, 32)
+    specs = (Spec(CARTPOLE.parts, False, count, (5,) * count) for count in counts)
+    for count, rate in zip(counts, rates(*(updating(EAGER, x) for x in specs)), strict=True):
+        yield Figure(f"update_ms_with_{count}_factors_of_5", 1000 / rate)
 
 
 def cold_build() -> Iterator[Figure]:

@@ -37,7 +37,7 @@ PROBES = {
     "clock": Probe(2000, "Cue", {"nuisance": "clock"}),
     "no_echo": Probe(2000, "Cue", {"nuisance": "no_echo"}),
     "spikes": Probe(2000, "Cue", {"nuisance": "spikes"}),
-    "distractors": Probe(3000, "Cue", {"nuisance": "distractors"}),
+    "distractors": Probe(5000, "Cue", {"nuisance": "distractors"}),
     "ladder": Probe(3000, "Ladder", {}),
     "picture_and_key": Probe(2000, "PictureAndKey", {}),
     "room_grid": Probe(3000, "Room", {"form": "grid"}),

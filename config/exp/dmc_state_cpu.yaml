@@ -19,6 +19,7 @@ train:
 model:
   min_std: 0.7
   decoder: false
+  act_embed_shape: 16
   # A frame pays between 0 and 1, and a transition is two frames.
   reward_scale: 1
   raw_means: false

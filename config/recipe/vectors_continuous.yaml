@@ -9,3 +9,5 @@ train:
   final_entropy: -1
 mcts:
   c_scale: 0.4
+model:
+  act_embed_shape: 64

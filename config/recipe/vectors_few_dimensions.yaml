@@ -10,3 +10,4 @@ train:
   value_target: optimistic
 model:
   min_std: 0.1
+  act_embed_shape: 16

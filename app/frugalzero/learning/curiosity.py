@@ -13,6 +13,7 @@ from frugalzero.model.network import Network
 _CURIOUS_SHARE = 0.8  # of the updates; the rest learn the task's own rewards alone
 _FIRST_RANDOM_SHARE, _RANDOM_SHARE_OF_RUN, _MOST_RANDOM_UPDATES = 0.7, 0.4, 9000
 _LARGEST_SURPRISE = 4
+_LARGEST_DISCOUNT = 0.9  # of bonuses to come; with a longer horizon, their estimate can run away
 
 
 def share_of_range(curiosity: float, gamma: float, update: int, total: int) -> float:
@@ -46,11 +47,12 @@ def bonus_loss(
     network: Network, target: Network, latents: Tensor, bonus: Tensor, followed: Tensor
 ) -> Tensor:
     """At each step. `latents` is [positions, batch, ...], and the others are [steps, batch]."""
-    latents = latents.detach()
+    latents, discount = latents.detach(), min(network.gamma, _LARGEST_DISCOUNT)
     step, future = network.bonus(latents.flatten(0, 1)).unflatten(1, latents.shape[:2])
     with torch.no_grad():
-        sums = [target.bonus(latents[-1])[1]]
+        bound = _LARGEST_SURPRISE / (1 - discount)
+        sums = [target.bonus(latents[-1])[1].clamp(-bound, bound)]
         for each, goes_on in zip(bonus.unbind()[::-1], followed.unbind()[::-1], strict=True):
-            sums.append(goes_on * (each + network.gamma * sums[-1]))
+            sums.append(goes_on * (each + discount * sums[-1]))
     miss: Tensor = future[:-1] - torch.stack(sums[:0:-1])
     return miss.square() + torch.square(step[1:] - bonus)

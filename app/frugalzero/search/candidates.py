@@ -9,6 +9,8 @@ from frugalzero.model import sampling
 from frugalzero.model.network import Network
 from frugalzero.spec import Array
 
+_FACTORS_DRAWN_EVENLY = 1.5  # in an exploring candidate, on average
+
 
 def sample(
     network: Network,
@@ -31,5 +33,15 @@ def sample(
     logits = sampling.by_factor(policy, spec)
     indices = sampling.picked(logits, shares)
     if wide_from is not None:
-        indices[:, wide] = sampling.picked(logits / widening, shares[:, wide])
+        indices[:, wide] = sampling.picked(_widened(logits), shares[:, wide])
     return sampling.joined(sampling.squash(drawn), indices, spec)
+
+
+def _widened(logits: Array) -> Array:
+    """A factor or two are drawn evenly, so that a value which the policy has dropped can return.
+
+    With more, the others' losses would hide the gain.
+    """
+    share, legal = min(1.0, _FACTORS_DRAWN_EVENLY / logits.shape[-2]), logits > -np.inf
+    even = legal / legal.sum(-1, keepdims=True)
+    return np.asarray(np.log((1 - share) * sampling.chances(logits) + share * even))

@@ -38,8 +38,9 @@ def fitting(spec: Spec, offline: bool) -> str:
         return "offline_images_discrete" if spec.spatial and spec.discrete else "offline"
     if spec.spatial:
         return "images_discrete" if spec.discrete else "images_continuous"
-    few = 0 < spec.dimensions <= _FEW_DIMENSIONS
-    return f"vectors_{'discrete' if spec.discrete else 'few_dimensions' if few else 'continuous'}"
+    if spec.discrete or spec.dimensions > _FEW_DIMENSIONS:
+        return "vectors_discrete" if spec.discrete else "vectors_continuous"
+    return "vectors_factored" if spec.factors else "vectors_few_dimensions"
 
 
 def addition(spec: Spec, agent_name: str, patches: bool) -> str | None:

@@ -570,6 +570,7 @@ Recipe = Literal[
     "vectors_discrete",
     "vectors_continuous",
     "vectors_few_dimensions",
+    "vectors_factored",
     "images_discrete",
     "images_continuous",
     "games",
