@@ -31,7 +31,9 @@ def real_time() -> Iterator[Figure]:
         delays = np.load(file)
     median, slowest = 1000 * np.percentile(delays, [50, 100])
     detail = f"of {len(delays):,} at {HERTZ} Hz; median {median:.1f} ms, slowest {slowest:.1f} ms"
-    yield Figure("actions_within_10_ms_percent", 100 * (delays <= DEADLINE).mean(), ">= 99.9", detail)
+    yield Figure(
+        "actions_within_10_ms_percent", 100 * (delays <= DEADLINE).mean(), ">= 99.9", detail
+    )
 
 
 def _collecting(factory: str, copies: int):

@@ -8,6 +8,9 @@ env:
   spec: '{"training": {"id": "Pendulum-v1", "entry_point": "gymnasium.envs.classic_control.pendulum:PendulumEnv",
     "max_episode_steps": 10, "kwargs": {}, "additional_wrappers": []}}'
   import_path: null
+  instances: null
+  real_time: false
+  factored_actions: true
   base_seed: 0
   n_skip: 1
   n_stack: 1
@@ -50,6 +53,7 @@ train:
   offline_training_steps: null
   offline_ratio: 0.0
   start_transitions: 12
+  warm_up: random
   stop_score: null
   eval_n_episode: 0
   eval_interval: 100
@@ -66,11 +70,11 @@ train:
   consistency_coeff: 5.0
   centre_consistency: true
   decoder_coeff: 10.0
-  final_entropy: -1.0
+  final_entropy: null
   entropy_coeff: 0.4
   policy_target: tempered
   max_grad_norm: 5.0
-  value_target: corrected
+  value_target: optimistic
   start_use_mix_training_steps: 40000
   mixed_value_threshold: 20000
   compile: false
@@ -134,6 +138,8 @@ model:
   standardise_grids: true
   decoder: true
   end_flag: true
+  bonus_head: true
+  memory: true
   periodic: false
   min_std: 0.1
   policy_action_num: 8
@@ -180,6 +186,9 @@ log:
   tensorboard: false
 eval:
   n_episodes: 1
+  extra_steps: 0
+  baseline: null
+  opponent: null
   max_episode_steps: 5
   model_path: null
   save_path: null
@@ -210,7 +219,7 @@ mode: train
 resume: null
 trust_code: false
 algorithm: efficientzero_v2
-recipe: vectors_continuous
+recipe: vectors_few_dimensions
 agent_name: compact_agent
 augmentation: [shift, intensity]
 save_path: null
