@@ -27,6 +27,10 @@ probe: $(VENV)/.full
 	$(INSTALL) 'bsuite==0.3.6'
 	$(BIN)/python -m probes
 
+probe-peers: $(VENV)/.full
+	$(INSTALL) 'bsuite==0.3.6' sb3-contrib
+	$(BIN)/python -m probes.peers
+
 chaos: $(VENV)/.full
 	$(BIN)/python -m pytest -m chaos
 

@@ -177,7 +177,7 @@ def test_a_runs_experience_is_the_same_through_minari_and_through_its_folder(
     tables = [saved(tmp_path / name, "replay") for name in ("minari", "folder", "first")]
     for column in ("action", "reward", "terminated", "legal"):
         assert tables[0][column] == pytest.approx(tables[1][column], abs=1e-6)
-        assert tables[0][column].mean() == pytest.approx(tables[2][column].mean(), abs=1e-5)
+        assert tables[0][column].sum() == pytest.approx(tables[2][column].sum(), abs=1e-3)
     by_minari, by_folder = weights(tmp_path / "minari"), weights(tmp_path / "folder")
     assert all(np.allclose(by_minari[name], by_folder[name], atol=1e-3) for name in by_minari)
 

@@ -26,6 +26,7 @@ from support import (
 from frugalzero.datasets.run_source import RunSource
 from frugalzero.errors import Interrupted, RunFailed
 from frugalzero.roles.evaluator import Evaluator
+from frugalzero.roles.messages import Evaluated
 from frugalzero.roles.replay_server import ReplayServer
 from frugalzero.roles.setup import Setup
 from frugalzero.store import checkpoints
@@ -37,7 +38,11 @@ COUNTING = {"env__factory": f"{TOYS}:counting", "train__save_ckpt_interval": 10}
 @pytest.mark.parametrize("released", [False, True])
 def test_the_best_agent_never_falls(tmp_path, monkeypatch, released):
     scores = iter([1.0, 2.0, 9.0, 5.0, 3.0])
-    monkeypatch.setattr(Evaluator, "_play", lambda *_: ([next(scores)], 0))
+
+    def step(self, grant):
+        return Evaluated([next(scores)], [0], [], "")
+
+    monkeypatch.setattr(Evaluator, "step", step)
     assert train(tmp_path, train__eval_interval=12)["best_score"] == 9
     best = weights(tmp_path, "best")
     if released:

@@ -81,7 +81,7 @@ def test_parts_train_resume_exactly_evaluate_and_load(tmp_path, changes):
 
 
 def test_a_network_of_one_head_keeps_the_rest_as_it_would_be(tmp_path):
-    untrained = {"env.factory": f"{TOYS}:arrive", "train.training_steps": 0}
+    untrained = {"env.factory": f"{TOYS}:arrive", "train.training_steps": 0, "rl.curiosity": 0}
     train(tmp_path / "own", **untrained | TWINS)
     train(tmp_path / "usual", **untrained)
     own, usual = (weights(tmp_path / name) for name in ("own", "usual"))
@@ -140,6 +140,7 @@ def test_a_loss_term_is_minimised_and_logged_by_name_and_an_agent_does_not_need_
     assert last["latent/spread"] > 0
     others = last["loss/reward"] + last["loss/value"] + last["loss/policy"]
     others += last["loss/ending"] + 2 * last["loss/consistency"]
+    others += 10 * last["loss/decoder"] + last["loss/bonus"]
     assert last["loss/total"] == pytest.approx(others + last["loss/inverse"], abs=1e-4)
     (tmp_path / "loss.py").unlink()
     assert frugalzero.load_agent(tmp_path / "run").act(np.zeros(4, np.float32)) in (0, 1)

@@ -204,7 +204,7 @@ def test_other_bounds_names_or_orders_are_other_spaces(tmp_path):
     train(tmp_path, env__factory=f"{TOYS}:respaced", data__total_transitions=24)
     for changed, cause in (
         ({"bound": 10}, r"from \[-10"),
-        ({"whole": True}, "whole actions"),
+        ({"whole": True}, "actions with"),
         ({"names": ["c", "b"]}, "'c'"),
         ({"names": ["b", "a"]}, "the order"),
     ):

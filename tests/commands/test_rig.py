@@ -1,13 +1,16 @@
 """`env.instances` and `env.real_time`, on a rig that keeps a diary."""
 
 import re
+import shlex
 import signal
 
 import pytest
 from launching import small
 from support import ROOT, evaluate, resume, rows, summary, train
 
+from frugalzero.commands import run_job
 from frugalzero.errors import Refused, RunFailed
+from frugalzero.settings.loading import read_settings
 
 PLANTS = ROOT / "tests" / "toy_plants.py"
 CONTROLLER = f"{PLANTS}:follow_the_cue"
@@ -116,3 +119,16 @@ def test_under_ray_it_is_made_once_though_its_worker_is_restarted(diary, launch)
     calls = diary.calls()
     assert "Restarting it" in run.output and calls.count("make") == calls.count("close") == 1
     assert summary(diary.run)["transitions"] == 120
+
+
+def test_the_commands_of_the_page_on_a_plant_run(tmp_path, monkeypatch):
+    (tmp_path / "examples").symlink_to(ROOT / "examples")
+    monkeypatch.chdir(tmp_path)
+    commands = re.findall(r"^python main.py (.*)", (ROOT / "docs/plant.md").read_text(), re.M)
+    for command in commands:
+        words = shlex.split(command.replace("=3000", "=100").replace("=0.02", "=0.001"))
+        brief = ["ray.single_process=true", "wandb.mode=disabled", "train.replay_ratio=0.1"]
+        run_job(read_settings(None, words + brief * ("mode=" not in command)), None)
+    assert "baseline/gain_low" in summary(tmp_path / "results/tank")["final"]
+    assert (tmp_path / "results/tank/export/policy.onnx").exists()
+    assert rows(tmp_path / "results/live", "latency/max_ms")

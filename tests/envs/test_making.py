@@ -60,7 +60,7 @@ def test_atari_frames_match_the_emulators_own_environment_which_has_another_seed
 @pytest.mark.parametrize(("training", "endings"), [(True, [False] * 4 + [True]), (False, [True])])
 def test_a_lost_life_ends_an_episode_in_training_only(settings, group, training, endings):
     envs = group(settings(**ATARI, game="Breakout", episodic=True), training=training)
-    steps = [envs.reset([0], [0])]
+    steps = [envs.reset(0, 0)]
     while not steps[-1].game_over:
         steps += envs.step([0], np.array([1]))  # serve, and never move
     assert [step.game_over for step in steps if step.terminated] == endings
@@ -70,7 +70,7 @@ def test_a_lost_life_ends_an_episode_in_training_only(settings, group, training,
 @pytest.mark.parametrize("episodic", [True, False])
 def test_the_training_cap_counts_a_life_and_then_ends_no_game(settings, group, episodic):
     envs = group(settings(**ATARI, game="Breakout", episodic=episodic, max_episode_steps=40))
-    envs.reset([0], [0])
+    envs.reset(0, 0)
     steps = [envs.step([0], np.array([int(n == 0)]))[0] for n in range(120 if episodic else 40)]
     lost = next((n for n, step in enumerate(steps) if step.terminated), -1)  # the one ball served
     assert (lost > 0) == episodic
@@ -212,7 +212,7 @@ def test_the_guides_example_plays_and_renders_in_both_forms(settings, group, giv
     found = probe(own)
     assert (found.episode_limit, found.user_code) == (30, (str(EXAMPLES / "treasure.py"),))
     envs = group(own, render=1, processes=True)
-    step = envs.reset([0], [0])
+    step = envs.reset(0, 0)
     while not step.game_over:
         down, right = step.observation["vector"][2:] - step.observation["vector"][:2]
         action = int(down > 0) if down else 2 + int(right > 0)

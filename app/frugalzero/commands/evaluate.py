@@ -59,7 +59,7 @@ def evaluation_job(given: Given, job_number: int | None) -> float:
     except OSError as error:
         raise RunFailed(f"It could not be written: {error}. Name another eval.save_path.") from None
     finally:
-        for each in (line, *further_lines(figures)):
+        for each in (*further_lines(figures), line):
             say(each)
     return mean
 

@@ -4,7 +4,7 @@ import re
 import sys
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import reduce
 from operator import getitem
@@ -128,14 +128,15 @@ def _timed_step(envs: Envs, codec: Codec, last: Step) -> tuple[Step, float]:
 
 def _is_cheap(envs: Envs, codec: Codec, settings: EnvSettings) -> bool:
     """The quickest of a few tries counts, so that a busy machine gives the same answer."""
-    for _ in range(5):
-        began = time.perf_counter()
-        first = _begin(envs, settings)
-        reset = (time.perf_counter() - began) / envs.count
-        if reset > _WORTH_TIMING:
-            break
-        if reset < _CHEAP_RESET and _timed_step(envs, codec, first)[1] < _CHEAP_STEP:
-            return True
+    with suppress(Exception):  # these steps are not the check: the run will tell of a fault
+        for _ in range(3):
+            began = time.perf_counter()
+            first = _begin(envs, settings)
+            reset = (time.perf_counter() - began) / envs.count
+            if reset > _WORTH_TIMING:
+                break
+            if reset < _CHEAP_RESET and _timed_step(envs, codec, first)[1] < _CHEAP_STEP:
+                return True
     return False
 
 

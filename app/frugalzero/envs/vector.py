@@ -45,7 +45,7 @@ class VectorGroup:
             self.player.generators = self.player.seeded(seeds[0])
             with self._playing():
                 self._read(*self._env.reset(seed=int(seeds[0])))
-            self._fresh[:], self._ended[:] = True, False
+            self._fresh, self._ended = np.ones(self.count, bool), np.zeros(self.count, bool)
         rows = rows[self._fresh[rows]]
         if not len(rows):
             return rows, None

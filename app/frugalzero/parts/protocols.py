@@ -146,7 +146,7 @@ class Model(Protocol):
     discrete: bool  # whether actions are indices
     choices: int  # the actions; or `mcts.num_sampled_actions`, the candidates to return
     discount: float  # for one step
-    legal: Array | None  # [roots, a flag for each action, or each factor's value]; None: all are
+    legal: Array | None  # [roots, choices]; None: all are, or `sample` keeps to them
     value: Array  # by node
     reward: Array  # by node, on the way in
     side: Array  # by node; -1 where the opponent moves, who wants those two low, and else 1

@@ -26,7 +26,8 @@ class SearchModel:
         self._network, self._latents, self._simulations = network, latents, mcts.num_simulations
         nodes = mcts.num_simulations + 1
         value, self._root_policy = latents.initial_inference(stacks, nodes, explore)
-        self.discrete, self.discount, self.legal = network.spec.discrete, network.gamma, legal
+        self.discrete, self.discount, self._flags = network.spec.discrete, network.gamma, legal
+        self.legal = legal if self.discrete else None
         self.choices = network.spec.action_size if self.discrete else mcts.num_sampled_actions
         self.roots = self._count = len(value)
         size = self.roots * nodes
@@ -39,8 +40,8 @@ class SearchModel:
 
     def sample(self, nodes: Array, count: int, rng: np.random.Generator) -> Array:
         policy, roots = self._latents.policy(nodes).copy(), nodes < self.roots
-        if self.legal is not None:
-            policy[roots] = sampling.masked(policy[roots], self.legal[nodes[roots]])
+        if self._flags is not None:
+            policy[roots] = sampling.masked(policy[roots], self._flags[nodes[roots]])
         noise = rng.standard_normal((len(nodes), count, self._network.spec.action_size), np.float32)
         return sample(self._network, policy[:, None], noise)
 
@@ -74,7 +75,7 @@ class SearchModel:
         if not self.discrete:
             candidates = sampling.off_the_bounds(candidates, spec)
             action = candidates[np.arange(roots), chosen]
-        if self.legal is not None and not sampling.allowed(action, self.legal, spec).all():
+        if self._flags is not None and not sampling.allowed(action, self._flags, spec).all():
             raise Refused("The planner chose an action that model.legal forbids.")
         overruled = np.zeros(roots, bool)
         if self.discrete:
