@@ -5,8 +5,8 @@ BIN := $(VENV)/bin
 CLUSTER_PACKAGES := slurmctld slurmd slurm-client munge iproute2
 INSTALL := $(BIN)/python -m pip install --disable-pip-version-check --constraint $(PINS)
 
-.PHONY: run test lint learn probe chaos test-install test-envs test-floors test-clusters \
-	test-builds bench bench-peers reproduce opengl
+.PHONY: run test lint learn probe probe-peers chaos test-install test-envs test-floors \
+	test-clusters test-builds bench bench-peers reproduce opengl
 
 run: $(VENV)/.base
 	$(BIN)/python main.py exp_config=cartpole
