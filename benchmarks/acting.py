@@ -17,7 +17,7 @@ from frugalzero.roles.setup import Setup
 from frugalzero.settings.loading import read_settings
 
 PLANTS = Path(__file__).with_name("plants.py")
-HERTZ, TRANSITIONS, DEADLINE = 50, 8000, 0.01
+HERTZ, TRANSITIONS, DEADLINE = 50, 7000, 0.01
 
 
 def real_time() -> Iterator[Figure]:

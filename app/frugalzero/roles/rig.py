@@ -110,9 +110,9 @@ class Rig:
         # Imported only now: the driver imports this module, and does without torch.
         from frugalzero.roles.data_worker import DataWorker
         from frugalzero.roles.evaluator import Evaluator
-        from frugalzero.search.planner import make_planner, warmed
+        from frugalzero.search.planner import training_planner, warmed
 
-        config, spec = setup.config.plain, setup.spec
+        config, spec = setup.config, setup.spec
         device = "cpu" if config.ray.address else config.device
         self._open = envs = open_envs(
             config.env,
@@ -122,10 +122,11 @@ class Rig:
             render=int(self._render),
             begun=self._player,
         )
-        self._worker = DataWorker(replace(setup, config=config), 0, device, self._tick, envs)
-        self._evaluator = Evaluator(config, spec, device, self._tick, envs)
-        self._spare = make_planner(config, spec, device)
-        warmed(self._spare)
+        self._worker = DataWorker(setup, 0, device, self._tick, envs)
+        self._evaluator = Evaluator(config.plain, spec, device, self._tick, envs)
+        self._spare = training_planner(config, spec, device)
+        for planner in (self._worker.planner, self._spare):  # they compile before any episode
+            warmed(planner)
         gc.freeze()  # or a collection would walk all of torch while an action is due
         self._setup = setup
 

@@ -44,6 +44,8 @@ def run(setup: Setup, driver: Driver) -> None:
                 env=_environment(setup, scratch),
                 start_new_session=True,
             )
+        if setup.config.env.real_time:
+            _give_way(supervisor.pid)
         pipe = Connection(ours.detach())
         try:
             pipe.send((setup, scratch))
@@ -57,6 +59,13 @@ def run(setup: Setup, driver: Driver) -> None:
                     supervisor.wait(_SECONDS_TO_LEAVE)
             end_session(supervisor.pid)
             supervisor.wait()
+
+
+def _give_way(pid: int) -> None:
+    """All that it starts then yields a core at once to the rig's process."""
+    with suppress(OSError, AttributeError):  # Linux alone has these
+        os.sched_setscheduler(pid, os.SCHED_IDLE, os.sched_param(0))
+        Path(f"/proc/{pid}/autogroup").write_text("19")  # sessions are first weighed as wholes
 
 
 def _environment(setup: Setup, scratch: Path) -> dict[str, str]:
