@@ -102,6 +102,7 @@ def test_a_failure_closes_the_rig_before_the_run_is_saved(diary):
     assert summary(diary.run)["transitions"] >= 75
 
 
+@pytest.mark.chaos
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGKILL])
 def test_the_rig_is_closed_however_the_driver_ends(diary, launch, number):
     own = {"env__real_time": True, "data__total_transitions": 100_000, "ray__single_process": True}
@@ -112,6 +113,7 @@ def test_the_rig_is_closed_however_the_driver_ends(diary, launch, number):
     assert diary.calls().count("close") == 1
 
 
+@pytest.mark.chaos
 def test_under_ray_it_is_made_once_though_its_worker_is_restarted(diary, launch):
     own = {"env__instances": 1, "model__memory": True}
     run = launch(diary.run, small(diary.run, **diary.settings(break_at=33), **own))

@@ -146,7 +146,7 @@ def _final(row: Row) -> dict[str, float]:
     names = (key for key in row if key.startswith("final/"))
     figures = {k.removeprefix("final/"): x for k in names if (x := _number(row, k)) is not None}
     with suppress(TypeError, ValueError, ArithmeticError, AttributeError):
-        low, high = interval(row.get("final/scores", ())) or ()
+        low, high = interval(row.get("final/scores", ())) or []
         figures |= {"score_low": low, "score_high": high}
     return figures
 
