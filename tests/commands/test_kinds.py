@@ -11,7 +11,11 @@ from frugalzero.errors import Interrupted, Refused
 
 PLANTS, NIM = ROOT / "tests" / "toy_plants.py", f"{ROOT}/probes/games.py:Nim"
 KINDS = {
-    "mixed_with_memory": {"env__factory": f"{PLANTS}:Mixed", "model__memory": True, "env__n_stack": 2},
+    "mixed_with_memory": {
+        "env__factory": f"{PLANTS}:Mixed",
+        "model__memory": True,
+        "env__n_stack": 2,
+    },
     "game": {"env__factory": NIM},
 }
 
