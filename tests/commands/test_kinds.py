@@ -50,7 +50,7 @@ def test_its_log_gives_the_same_episodes(run, tmp_path, log):
 
 
 def test_the_export_acts_as_the_agent_does(run):
-    evaluate(run[0], mode="export")
+    evaluate(run[0], mode="export", eval__n_episodes=0)  # or it might be distilled
     agent = frugalzero.load_agent(run[0])
     session = onnxruntime.InferenceSession(run[0] / "export" / "policy.onnx")
     shapes = {each.name: each.shape for each in session.get_inputs()}
