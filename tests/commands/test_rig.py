@@ -95,8 +95,9 @@ def test_in_real_time_all_updates_are_made_up_and_the_latency_is_logged(diary):
 
 
 def test_a_failure_closes_the_rig_before_the_run_is_saved(diary):
+    settings = diary.settings(break_at=100)  # an evaluation would take some of those steps
     with pytest.raises(RunFailed, match="the belt has torn"):
-        train(diary.run, env__real_time=True, **diary.settings(break_at=100))
+        train(diary.run, env__real_time=True, train__eval_n_episode=0, **settings)
     call, _, closed = diary.lines[-1]
     assert call == "close" and float(closed) < (diary.run / "summary.json").stat().st_mtime
     assert summary(diary.run)["transitions"] >= 75

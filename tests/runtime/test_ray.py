@@ -89,6 +89,7 @@ def test_workers_that_hang_die_or_freeze_are_restarted(tmp_path, launch):
     assert all(run.roles()[name]["pid"] != process.pid for name, process in before.items())
 
 
+@pytest.mark.chaos
 def test_a_run_outlives_a_signal_a_dead_replay_and_a_killed_driver(tmp_path, launch):
     folder, again = tmp_path / "run", {"resume": tmp_path / "run"}
     values = small(folder, data__total_transitions=2000, train__save_ckpt_interval=40)
