@@ -34,7 +34,7 @@ def open_envs(
             if players and isinstance(players[0].env, VectorEnv):
                 break
             arguments = (settings, training, index < render, first + index)
-            if processes and not begun:
+            if processes:
                 children.append(PlayerProcess(*arguments))
             else:
                 players.append(Player(*arguments))

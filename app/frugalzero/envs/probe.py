@@ -117,10 +117,7 @@ def _begin(envs: Envs, settings: EnvSettings) -> Step:
 
 
 def _timed_step(envs: Envs, codec: Codec, last: Step) -> tuple[Step, float]:
-    """With the first legal action, or the middle one."""
-    spec = codec.spec
-    even = np.zeros((envs.count, 2 * spec.dimensions + spec.flags), np.float32)
-    actions = sampling.favourite(sampling.masked(even, last.mask), spec)
+    actions = sampling.neutral(codec.spec, envs.count, last.mask)
     began = time.perf_counter()
     step = envs.step(np.arange(envs.count), actions)
     return step, (time.perf_counter() - began) / envs.count

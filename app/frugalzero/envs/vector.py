@@ -16,7 +16,7 @@ from frugalzero.envs.player import DEFAULT_FPS, LARGEST_REWARD, NO_ACTION, Playe
 from frugalzero.envs.rows import row_of
 from frugalzero.envs.steps import Step, stacked_masks
 from frugalzero.errors import BadData
-from frugalzero.model.sampling import favourite, masked
+from frugalzero.model.sampling import neutral
 from frugalzero.settings.schema import EnvSettings
 from frugalzero.spec import Array
 
@@ -59,8 +59,7 @@ class VectorGroup:
     def step(self, rows: Array, actions: Array) -> Step:
         codec, spec = self.player.codec, self.player.codec.spec
         if len(rows) < self.count:
-            even = np.zeros((self.count, 2 * spec.dimensions + spec.flags), np.float32)
-            actions, given = favourite(masked(even, self._mask), spec), actions
+            actions, given = neutral(spec, self.count, self._mask), actions
             actions[rows] = given
         stepped = np.zeros(self.count, bool)
         stepped[rows] = True

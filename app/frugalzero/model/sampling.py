@@ -93,6 +93,12 @@ def favourite(policy: Array, spec: Spec, limit: float = 1.0) -> Array:
     return joined(numbers, by_factor(policy, spec).argmax(-1), spec) if spec.factors else numbers
 
 
+def neutral(spec: Spec, count: int, legal: Array | None) -> Array:
+    """The first legal value of each choice, and the middle of each range."""
+    even = np.zeros((count, 2 * spec.dimensions + spec.flags), np.float32)
+    return favourite(masked(even, legal), spec)
+
+
 def random(spec: Spec, count: int, legal: Array | None, rng: np.random.Generator) -> Array:
     """Even over the legal actions."""
     drawn = rng.uniform(-LIMIT, LIMIT, (count, spec.dimensions + spec.flags)).astype(np.float32)

@@ -118,15 +118,15 @@ class Rig:
             config.env,
             config.data.num_envs,
             training=False,
-            processes=config.data.env_processes,
             render=int(self._render),
             begun=self._player,
         )
         self._worker = DataWorker(setup, 0, device, self._tick, envs)
         self._evaluator = Evaluator(config.plain, spec, device, self._tick, envs)
-        self._spare = training_planner(config, spec, device)
-        for planner in (self._worker.planner, self._spare):  # they compile before any episode
-            warmed(planner)
+        warmed(self._worker.planner)  # it compiles before any episode
+        if config.env.real_time:
+            self._spare = training_planner(config, spec, device)
+            warmed(self._spare)
         gc.freeze()  # or a collection would walk all of torch while an action is due
         self._setup = setup
 
