@@ -34,6 +34,7 @@ SMALL = {
     "data.total_transitions": 120,
     "train.batch_size": 8,
     "priority.use_priority": True,
+    "priority.prefer_recent": False,
     "priority.priority_prob_alpha": 1.0,
     "train.replay_ratio": 0.25,
     "train.eval_n_episode": 2,

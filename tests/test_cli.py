@@ -51,7 +51,7 @@ def test_what_cfg_prints_is_what_the_run_uses(tmp_path, preset, capsys):
     assert same(weights(tmp_path / "run"), weights(tmp_path / "again"))
     recipe = yaml.safe_load(shown)["recipe"]
     assert f"Recipe: {recipe}\n" in capsys.readouterr().out
-    assert recipe == {"pendulum": "vectors_few_dimensions", "cartpole": "vectors_discrete"}[preset]
+    assert recipe == {"pendulum": "continuous", "cartpole": "discrete"}[preset]
 
 
 def test_cfg_leaves_open_what_a_missing_environment_would_decide(tmp_path):

@@ -4,6 +4,8 @@
 rl:
   imagined_weight: 0
   curiosity: 0
+priority:
+  prefer_recent: false
 train:
   policy_target: candidates
 mcts:
@@ -12,6 +14,8 @@ mcts:
   mean_candidate: false
   mirrored: false
   inner_spread: 1
+  std_magnification: 3
 model:
   decoder: false
   end_flag: false
+  twin_values: false

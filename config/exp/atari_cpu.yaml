@@ -23,6 +23,7 @@ optimizer:
   weight_decay: 0.1
 priority:
   use_priority: true
+  prefer_recent: false
 train:
   policy_target: candidates
   batch_size: 64

@@ -10,28 +10,28 @@ rl:
   discount: 0.995
   td_steps: 5
   imagined_weight: 0
+  curiosity: 0
 data:
   total_transitions: 50000
   persistence: 0.8
 optimizer:
   lr: 1.5e-3
-  lr_decay_type: cosine
+  weight_decay: 0.01
 priority:
-  use_priority: false
+  prefer_recent: false
 train:
   replay_ratio: 0.7
   eval_n_episode: 4
-  value_loss_coeff: 1
-  policy_gradient_scale: 0.1
+  batch_size: 64
+  policy_target: candidates
+  consistency_coeff: 2
+  final_entropy: null
   decoder_coeff: 3
 mcts:
   c_scale: 0.4
-  mirrored: true
-  mean_candidate: true
-  inner_spread: 0
-  max_reach: 2
+  std_magnification: 3
 model:
-  decoder: true
+  act_embed_shape: 16
   hidden_shape: 96
   dyn_shape: 192
   min_std: 0.5

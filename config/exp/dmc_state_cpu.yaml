@@ -4,16 +4,22 @@ env:
   game: cartpole_swingup
 rl:
   discount: 0.995
+  imagined_weight: 0.3
   curiosity: 0
 data:
   total_transitions: 50000
   persistence: 0.9
 optimizer:
   lr: 2.5e-3
+  weight_decay: 0.01
+priority:
+  prefer_recent: false
+mcts:
+  c_scale: 0.4
+  std_magnification: 3
 train:
-  value_target: td
+  policy_target: candidates
   replay_ratio: 0.7
-  entropy_coeff: 0.005
   final_entropy: null
   eval_n_episode: 4
 model:

@@ -30,6 +30,7 @@ optimizer:
   momentum: 0.9
 priority:
   use_priority: true
+  prefer_recent: false
   priority_prob_alpha: 1
   priority_prob_beta: 1
 train:
@@ -58,12 +59,14 @@ mcts:
   mean_candidate: false
   mirrored: false
   inner_spread: 1
+  std_magnification: 3
   c_visit: 50
   c_scale: 0.1
 reanalyze:
   max_age: 200
 model:
   raw_means: false
+  twin_values: false
   decoder: false
   reward_support:
     range: [-300, 300]

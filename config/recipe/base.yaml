@@ -1,5 +1,5 @@
 # @package _global_
-# Our own recipe, as it is for vectors and discrete actions. Every other recipe builds on it.
+# Our own recipe, as it is for discrete actions. Every other recipe builds on it.
 # docs/settings.md explains each key, and docs/algorithm.md gives the reasons.
 
 augmentation: [shift, intensity]
@@ -9,17 +9,18 @@ rl:
   discount: 0.99
   unroll_steps: 3
   td_steps: 5
-  imagined_weight: 0.3
-  curiosity: 0.15
+  imagined_weight: 0.8
+  curiosity: 0.25
 optimizer:
   type: AdamW
   lr: 0.002
   lr_warm_up: 0
   lr_decay_type: cosine
   lr_decay_steps: 300000
-  weight_decay: 0.01
+  weight_decay: 0.1
 priority:
   use_priority: false
+  prefer_recent: true
   priority_prob_alpha: 0.5
 train:
   batch_size: 96
@@ -46,12 +47,14 @@ mcts:
   mean_candidate: true
   mirrored: true
   inner_spread: 0
+  std_magnification: 1
   c_scale: 0.1
 reanalyze:
   max_age: 600
 model:
   reward_scale: running
   raw_means: true
+  twin_values: true
   reward_support:
     bins: 51
   value_support:

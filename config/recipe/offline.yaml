@@ -8,6 +8,10 @@ rl:
   td_steps: 40
   imagined_weight: 0
   curiosity: 0
+optimizer:
+  weight_decay: 0.01
+priority:
+  prefer_recent: false
 train:
   batch_size: 64
   value_loss_coeff: 0.5
@@ -24,4 +28,5 @@ reanalyze:
 model:
   reward_scale: null
   end_flag: false
+  twin_values: false
   decoder: false

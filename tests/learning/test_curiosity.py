@@ -3,52 +3,70 @@ import pytest
 import torch
 from support import DISCRETE, configure
 
-from frugalzero.learning.curiosity import bonus_loss, random_share, share_of_range, surprise
+from frugalzero.learning.curiosity import bonus_loss, curious_share, random_share, rarity
 from frugalzero.search.planner import make_planner
 
 
-def bonus_for(misses, followed=(True,) * 4):
-    return surprise(torch.tensor([misses]) ** 2 - 1, torch.tensor([followed]), shared=False)[0]
+def bonus_for(states, followed=None):
+    followed = torch.tensor([followed or [True] * len(states)])
+    return rarity(torch.eye(8)[states], followed)[0]
 
 
-def test_the_bonus_favours_larger_misses_and_has_a_mean_of_zero():
-    bonus = bonus_for([0.1, 0.2, 0.4, 0.3])
-    assert bonus.argsort().tolist() == [0, 1, 3, 2]
+def test_the_bonus_falls_with_the_root_of_a_count_and_has_a_mean_of_zero():
+    bonus = bonus_for([0, 0, 0, 0, 1])
+    assert (bonus[4] - bonus[0]).item() == pytest.approx(1 - 4**-0.5, abs=1e-3)
     assert bonus.mean().item() == pytest.approx(0, abs=1e-5)
 
 
 def test_a_termination_neither_earns_a_bonus_nor_changes_that_of_others():
-    bonus = bonus_for([0.2, 0.2, 0.2, 1.4], (True, True, True, False))
-    assert bonus.tolist() == pytest.approx([0] * 4, abs=1e-4)
+    bonus = bonus_for([0, 0, 1, 1], [True, True, True, False])
+    assert bonus.tolist() == pytest.approx([*bonus_for([0, 0, 1]).tolist(), 0], abs=1e-4)
 
 
 def planner_with_bonus(step, future):
     planner = make_planner(configure(rl__discount=0.5, model__end_flag=False), DISCRETE, "cpu")
-    planner.network.curiosity.fill_(1)
     planner.network.bonus_head[-1].bias.data = torch.tensor([step, future])
     return planner
 
 
-def test_the_head_learns_each_bonus_and_the_sum_of_those_to_come():
-    network, latents = planner_with_bonus(1.0, 2.0).network, torch.zeros(3, 1, 64)
-    ones, followed = torch.ones(2, 1), torch.ones(2, 1, dtype=torch.bool)
-    assert not bonus_loss(network, network, latents, ones, followed).any()  # 2 = 1 + 0.5 * 2
-    ended = bonus_loss(network, network, latents, ones, torch.tensor([[True], [False]]))
-    assert ended[:, 0].tolist() == [1, 4]
+@pytest.mark.parametrize(("goes_on", "losses"), [(True, [0.275, 0.275]), (False, [0.275, 1])])
+def test_what_is_to_come_is_the_best_that_an_action_promises(goes_on, losses):
+    network, latents = planner_with_bonus(0.0, 1.0).network, torch.zeros(2, 64)
+    followed, actions = torch.tensor([[True], [goes_on]]), torch.zeros(2, 1, 16)
+    loss = bonus_loss(network, network, latents, latents, actions, followed)
+    # 1 is held against 0 + 0.5 * 1, or against nothing. Hope adds a tenth of 0.5 squared.
+    assert loss[:, 0].tolist() == pytest.approx(losses)
 
 
-def test_only_a_search_that_explores_counts_the_bonus():
-    planner, stacks = planner_with_bonus(3.0, 0.0), {"vector": np.zeros((1, 1, 2), np.float32)}
-    curious, greedy = (
-        planner.plan(stacks, None, np.random.default_rng(0), explore).targets.value[0]
-        for explore in (True, False)
-    )
-    assert curious > 2 and greedy == pytest.approx(0, abs=1e-3)
+def test_no_search_counts_the_bonus():
+    planner, stacks = planner_with_bonus(3.0, 3.0), {"vector": np.zeros((1, 1, 2), np.float32)}
+    plan = planner.plan(stacks, None, np.random.default_rng(0), explore=True)
+    assert plan.targets.value[0] == pytest.approx(0, abs=1e-3)
 
 
-def test_the_last_fifth_of_a_run_learns_the_tasks_own_rewards_alone():
-    shares = [share_of_range(2.0, 0.9, update, 100) for update in (0, 40, 80, 99)]
-    assert shares == pytest.approx([0.2, 0.1, 0, 0])
+def test_a_curious_step_takes_the_legal_action_that_leads_furthest():
+    planner, rng = planner_with_bonus(0.0, 0.0), np.random.default_rng(0)
+    network, stacks = planner.network, {"vector": np.ones((2, 1, 2), np.float32)}
+    network.bonus_head[-1].weight.data.normal_(generator=torch.Generator().manual_seed(0))
+    root = network.represent({"vector": torch.ones(3, 1, 2)})
+    order = network.novelty(network.dynamics(root, network.embed(torch.arange(3)))).argsort()
+    legal = np.ones((2, 3), bool)
+    legal[1, order[-1]] = False
+    planner.plan(stacks, legal, rng, explore=True)
+    assert planner.most_novel(np.arange(2), legal, rng).tolist() == [order[-1], order[-2]]
+
+
+@pytest.mark.parametrize(("variance", "in_use"), [(0.0, 1), (25.0, 0)])
+def test_curiosity_is_in_use_as_far_as_values_are_flat(variance, in_use):
+    network = planner_with_bonus(0.0, 0.0).network
+    for _ in range(100):
+        network.follow_flatness(torch.tensor(variance))
+    assert network.curiosity.item() == pytest.approx(in_use, abs=0.01)
+
+
+def test_curiosity_is_the_share_of_a_run_and_spares_its_last_fifth():
+    shares = [curious_share(0.2, update, 1000) for update in range(1000)]
+    assert np.mean(shares) == pytest.approx(0.2, abs=1e-3) and not any(shares[800:])
 
 
 def test_random_actions_end_early_however_long_the_run():

@@ -32,10 +32,11 @@ def test_a_restored_learner_goes_on_bit_for_bit(family):
 
 @every_family
 def test_reward_value_and_policy_losses_fall_on_a_fixed_batch(family):
-    config, spec, batches = workload(family, **{"optimizer.type": "Adam", "optimizer.lr": 1e-3})
+    fixed = {"optimizer.type": "Adam", "optimizer.lr": 1e-3, "train.value_target": "search"}
+    config, spec, batches = workload(family, **fixed)
     learner = Learner(for_learner(config), spec, "cpu")
     first, *_, last = (metrics_of_an_update(learner, batches[0]) for _ in range(25))
-    for name in ("loss/total", "loss/reward", "loss/value", "loss/policy"):
+    for name in ("loss/total", "loss/reward", "error/value", "loss/policy"):
         assert last[name] < first[name], name
 
 
@@ -57,8 +58,8 @@ def test_an_update_that_is_not_finite_changes_nothing(family, field):
 def test_the_target_is_a_copy_from_the_last_period_or_the_one_before(lag, age):
     config, spec, batches = workload("compact", **{"train.target_lag": lag})
     then, now = play(config, spec, batches[:age])[1], play(config, spec, batches[:5])[1]
-    assert np.array_equal(now["target.value.0.weight"], then["online.value.0.weight"])
-    assert not np.array_equal(now["target.value.0.weight"], now["online.value.0.weight"])
+    assert np.array_equal(now["target.policy.0.weight"], then["online.policy.0.weight"])
+    assert not np.array_equal(now["target.policy.0.weight"], now["online.policy.0.weight"])
 
 
 @pytest.mark.parametrize("reward", [-1.0, 100_000.0, 0.001])
@@ -75,6 +76,32 @@ def test_values_get_the_right_sign_and_size_whatever_the_rewards(reward):
     value = network.value_support.decode(logits) / network.reward_scale
     assert value.item() == pytest.approx(2 * reward, rel=0.1)
     assert metrics["targets/clamped_value"] == 0
+
+
+def test_all_values_reach_their_level_though_the_target_is_never_renewed():
+    plain = {"rl__td_steps": 1, "rl__imagined_weight": 0.0, "rl__discount": 0.9}
+    config = configure(train__reanalyze_update_interval=10**6, **plain)
+    shipment, replay = counted([1] * 60), Replay(for_replay(config), DISCRETE)
+    replay.add(shipment)
+    learner = Learner(for_learner(config), DISCRETE, "cpu")
+    learner.adapt(Statistics.empty(2).including(shipment, 0.9))
+    for _ in range(100):
+        learner.update(replay.sample(8))
+    assert learner.target.value_of(torch.ones(1, 64)).item() == pytest.approx(10, rel=0.02)
+
+
+def test_the_policy_follows_the_fresher_of_two_targets():
+    config = configure(optimizer__lr=0.01, optimizer__lr_decay_type="none")
+    replay = Replay(for_replay(config), DISCRETE)
+    replay.add(counted([0] * 8))
+    batch = map_arrays(lambda array: array[:1].repeat(8, 0), replay.sample(8))
+    fresh = np.arange(8) < 2
+    batch.targets.policy[:] = np.eye(3)[fresh.astype(int)][:, None]
+    learner = Learner(for_learner(config), DISCRETE, "cpu")
+    for _ in range(20):
+        learner.update(batch._replace(target_age=np.float32(~fresh) * 500))
+    latent = learner.network.represent({"vector": torch.tensor(batch.frames["vector"][:1, :1])})
+    assert learner.network.policy(latent).argmax() == 1
 
 
 def scales_after(rewards, **changes):

@@ -33,7 +33,7 @@ def test_steps_equal_those_of_torchs_optimizer_and_spare_weights_without_a_gradi
         {"unused": unused, "ours": ours}, configure(optimizer__type=kind).optimizer
     )
     extra = {"momentum": 0.9} if kind == "SGD" else {}
-    reference = getattr(torch.optim, kind)([theirs], lr=0.1, weight_decay=0.01, **extra)
+    reference = getattr(torch.optim, kind)([theirs], lr=0.1, weight_decay=0.1, **extra)
     for size in (5, 0.1, 3):
         gradient, theirs.grad = (size * (w.detach() + 0.3) for w in (ours, theirs))
         gradient = torch.cat([torch.zeros(2), gradient])

@@ -19,12 +19,11 @@ def first_window(config, shipment):
 
 
 def constant_network(config, value, reward=0.0):
-    """Its lowest bins lie at these values, and it always predicts them."""
+    """It always predicts these."""
     network = Network(for_network(config), DISCRETE)
-    network.value_support.span(value, value + 1)
+    network.shift_values(torch.tensor(value))
     network.reward_support.span(reward, reward + 1)
-    for head in (network.value, network.reward.top):
-        head[-1].bias.data[0] = 100
+    network.reward.top[-1].bias.data[0] = 100
     return network
 
 

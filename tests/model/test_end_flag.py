@@ -24,10 +24,9 @@ from frugalzero.settings.sections import for_learner, for_network, for_replay
 def constant(config, chance):
     """Every step pays 3 and ends the episode with this chance, and every state is worth 10."""
     network = Network(for_network(config), DISCRETE)
-    network.value_support.span(10, 11)
+    network.shift_values(torch.tensor(10))
     network.reward_support.span(3, 4)
-    for head in (network.value, network.reward.top):
-        head[-1].bias.data[0] = 100
+    network.reward.top[-1].bias.data[0] = 100
     network.ending[-1].bias.data[0] = math.log(chance / (1 - chance))
     return network
 

@@ -21,7 +21,7 @@ def test_the_loss_is_least_where_the_prediction_is_the_target(target):
     support = SquashedSupport(51)
     support.span(-299, 299)
     logits = torch.zeros(51, requires_grad=True)
-    loss, clamped = support.cross_entropy(logits, torch.tensor(target))
+    loss, clamped = support.loss(logits, torch.tensor(target))
     two_hot = (1 / 51 - torch.autograd.grad(loss, logits)[0]).clamp(min=0)
     assert (two_hot > 1e-6).sum() <= 2
     assert support.decode(two_hot.log()).item() == pytest.approx(target, rel=1e-4, abs=1e-4)
@@ -32,7 +32,7 @@ def test_the_loss_is_least_where_the_prediction_is_the_target(target):
 def test_targets_outside_the_range_are_counted(kind):
     support = kind(11)
     support.span(-2, 2)
-    loss, clamped = support.cross_entropy(torch.zeros(3, 11), torch.tensor([-3.0, 1.0, 1e5]))
+    loss, clamped = support.loss(torch.zeros(3, 11), torch.tensor([-3.0, 1.0, 1e5]))
     assert clamped.tolist() == [True, False, True]
     assert loss.isfinite().all()
 
@@ -49,7 +49,7 @@ def unbounded(bins=101):
 def test_the_best_prediction_for_many_targets_is_their_mean(targets, bins):
     support, targets = unbounded(bins), torch.tensor(targets)
     logits = (-support.prior).requires_grad_()
-    loss, clamped = support.cross_entropy(logits, targets)
+    loss, clamped = support.loss(logits, targets)
     best = 1 / bins - torch.autograd.grad(loss.mean(), logits)[0]
     found = support.decode(torch.where(best > 1e-6, best, 0).log() - support.prior)
     assert found.item() == pytest.approx(

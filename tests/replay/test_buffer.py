@@ -148,6 +148,15 @@ def test_sampling_is_uniform_without_errors_or_without_priorities(make, errors, 
     assert batch.weight == pytest.approx(1)
 
 
+def test_recent_transitions_are_preferred_also_after_the_ring_has_wrapped(make):
+    replay = make(priority__prefer_recent=True, priority__use_priority=False, data__buffer_size=8)
+    for start in range(0, 12, 4):
+        replay.add(counted([0] * 4, start=start))
+    ids, counts = np.unique(replay.sample(40_000).ids, return_counts=True)
+    assert ids[-1] == 11 and ids[0] > 0
+    assert counts / 40_000 == pytest.approx((2 * np.arange(len(ids)) + 1) / len(ids) ** 2, abs=0.01)
+
+
 def test_reanalysis_sweeps_oldest_first_and_no_two_claims_meet(make):
     replay = make()
     replay.add(counted([0] * 5))

@@ -1,5 +1,7 @@
 """The real storage, replay and data workers, with a counting environment and a counting policy."""
 
+from contextlib import closing
+
 import numpy as np
 import pytest
 from support import TOYS, same, set_up
@@ -128,15 +130,18 @@ def test_a_restarted_workers_grant_goes_back_and_it_starts_new_episodes(tmp_path
     assert (frames[..., 0] == frames[:, :1, 0]).all()
 
 
-@pytest.mark.parametrize(("curiosity", "share"), [(0.0, 0), (0.15, 0.7)])
-def test_curiosity_replaces_some_early_actions_by_random_ones(tmp_path, curiosity, share):
-    flow = Flow(tmp_path, rl__curiosity=curiosity)
-    flow.run()
-    shipment = map_arrays(lambda *x: np.concatenate(x), *(each for *_, each in flow.shipments))
+@pytest.mark.parametrize("in_use", [0, 1])
+def test_curiosity_takes_over_whole_episodes_as_far_as_it_is_in_use(tmp_path, in_use):
+    setup = Flow(tmp_path, rl__curiosity=0.2, data__num_envs=1).setup
+    with closing(DataWorker(setup, 0, "cpu", lambda: None)) as worker:
+        worker.planner.network.curiosity.fill_(in_use)
+        shipment = worker.step(m.Collect(200, 0, 0, None, {})).shipment
     targets = shipment.targets
     planned = targets.candidates[np.arange(len(targets.chosen)), targets.chosen]
     replaced = (shipment.action != planned).any(1)
-    assert replaced[shipment.version == 0].mean() == pytest.approx(share, rel=0.25)
+    episodes = np.split(replaced, np.flatnonzero(shipment.starts)[1:])
+    assert all(each.all() or not each.any() for each in episodes)
+    assert replaced.mean() == pytest.approx(0.5 * in_use, rel=0.5)
 
 
 def test_actions_are_held_until_the_weights_have_learnt_from_a_reward(tmp_path):

@@ -103,29 +103,22 @@ def test_the_reward_scale_is_a_number_a_word_or_nothing(text, scale):
     assert resolve(given, DISCRETE).model.reward_scale == scale
 
 
-def test_images_take_lighter_defaults_beneath_what_is_given():
-    on_images, on_vectors = resolve({}, PIXELS), resolve({}, DISCRETE)
-    assert on_images.train.batch_size < on_vectors.train.batch_size
-    assert resolve({"train.batch_size": 96}, PIXELS).train.batch_size == 96
-
-
 @pytest.mark.parametrize(
-    ("given", "spec", "expected"),
+    ("given", "twins"),
     [
-        ({}, CONTINUOUS, "optimistic"),
-        ({}, Spec(CONTINUOUS.parts, discrete=False, action_size=5), "td"),
-        ({}, Spec(PIXELS.parts, discrete=False, action_size=2), "td"),
-        ({}, DISCRETE, "td"),
-        ({"reanalyze.max_age": None}, CONTINUOUS, "td"),
-        ({"reanalyze.searches_per_update": 0}, CONTINUOUS, "td"),
-        ({"reanalyze.max_age": None, "reanalyze.searches_per_update": 4}, CONTINUOUS, "optimistic"),
-        ({"data.total_transitions": 0, "data.logged_transitions": 1000}, CONTINUOUS, "td"),
+        ({}, True),
+        ({"model.value_support.bins": 31}, False),
+        ({"model.value_support.range": (0.0, 1.0)}, False),
+        ({"model.raw_means": False}, False),
     ],
 )
-def test_value_targets_are_optimistic_for_few_dimensions_where_reanalysis_corrects_them(
-    given, spec, expected
-):
-    assert resolve(given | {"device": "cpu"}, spec).train.value_target == expected
+def test_twin_values_give_way_to_whoever_asks_for_bins(given, twins):
+    assert resolve(given | {"device": "cpu"}, CONTINUOUS).model.twin_values is twins
+
+
+def test_twin_values_are_refused_beside_a_range():
+    with pytest.raises(Refused, match=r"model\.twin_values=true needs"):
+        resolve({"model.twin_values": True, "model.value_support.range": (0.0, 1.0)}, DISCRETE)
 
 
 @pytest.mark.parametrize("name", get_args(Recipe))

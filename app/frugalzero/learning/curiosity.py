@@ -1,58 +1,74 @@
-"""Exploration that fades: a bonus for what the model predicts badly, and some random actions.
+"""Exploration that fades: spells that seek rare states, and some random actions.
 
-The consistency loss already measures the miss. A head of its own learns the bonus and its future
-sum, so that rewards and values stay true, and an evaluation can do without it.
+A head of its own learns how rare the states ahead are. So rewards, values and the policy stay
+those of the task, and no cost on the way can outweigh the bonus.
 """
 
 import torch
 from torch import Tensor
 
-from frugalzero.learning.ranks import reduced
 from frugalzero.model.network import Network
 
-_CURIOUS_SHARE = 0.8  # of the updates; the rest learn the task's own rewards alone
+_CURIOUS_SHARE_OF_RUN, _MOST_CURIOUS = 0.8, 0.9
 _FIRST_RANDOM_SHARE, _RANDOM_SHARE_OF_RUN, _MOST_RANDOM_UPDATES = 0.7, 0.4, 9000
-_LARGEST_SURPRISE = 4
-_LARGEST_DISCOUNT = 0.9  # of bonuses to come; with a longer horizon, their estimate can run away
+_NEAR = 0.05  # of the mean squared distance between two latents
+_OTHER_ACTIONS = 2
+_HOPE, _HOPE_WEIGHT = 0.5, 0.1
 
 
-def share_of_range(curiosity: float, gamma: float, update: int, total: int) -> float:
-    """Of the value range, what a miss of twice the mean earns at this update."""
-    left = max(0.0, 1 - update / max(1.0, _CURIOUS_SHARE * total))
-    return curiosity * left * max(1 - gamma, 1e-3)
+def curious_share(curiosity: float, update: int, total: int) -> float:
+    """Of the spells that are played at this update. Its mean over the run is `curiosity`."""
+    left = max(0.0, 1 - update / max(1.0, _CURIOUS_SHARE_OF_RUN * total))
+    return min(_MOST_CURIOUS, 2 * curiosity / _CURIOUS_SHARE_OF_RUN * left)
 
 
 def random_share(curiosity: float, update: int, total: int) -> float:
-    """Of the actions in training."""
+    """Of the actions in the other spells."""
     if not curiosity:
         return 0.0
     span = min(_RANDOM_SHARE_OF_RUN * total, _MOST_RANDOM_UPDATES)
     return _FIRST_RANDOM_SHARE * max(0.0, 1 - update / max(1.0, span))
 
 
-def surprise(consistency: Tensor, followed: Tensor, shared: bool) -> Tensor:
-    """From that loss, [steps, batch], where an observation has `followed`.
+def rarity(seen: Tensor, followed: Tensor) -> Tensor:
+    """1 / sqrt(how many of the batch's latents are near each), where an observation has `followed`.
 
-    It has a mean of 0 at each step, so it pays neither for staying alive nor for dying.
+    Its mean is taken away, so it pays neither for staying alive nor for dying.
     """
-    miss = (1 + consistency).clip(min=0) ** 0.5 * followed
-    totals, counts = miss.sum(1), followed.sum(1)
-    if shared:
-        totals, counts = reduced(totals), reduced(counts)
-    ratio = miss * (counts / (totals + 1e-6))[:, None]
-    return (ratio - 1).clip(max=_LARGEST_SURPRISE) * followed
+    points, counted = seen.flatten(1).float(), followed.flatten().float()
+    count = counted.sum().clamp(min=1)
+    points = points - (points * counted[:, None]).sum(0) / count
+    squares = points.square().sum(1)
+    distances = (squares[:, None] + squares - 2 * points @ points.T).clamp(min=0)
+    near = _NEAR * 2 * (squares * counted).sum() / count + 1e-6
+    neighbours = ((-distances / near).clamp(min=-30).exp() * counted).sum(1)
+    bonus = neighbours.clamp(min=1).rsqrt()
+    return ((bonus - (bonus * counted).sum() / count) * counted).view_as(followed)
 
 
 def bonus_loss(
-    network: Network, target: Network, latents: Tensor, bonus: Tensor, followed: Tensor
+    network: Network,
+    target: Network,
+    predicted: Tensor,  # [steps * batch, ...] the latent after each step
+    seen: Tensor,  # the same, of the real observations
+    embedded: Tensor,  # [steps, batch, ...] the actions
+    followed: Tensor,  # [steps, batch]
 ) -> Tensor:
-    """At each step. `latents` is [positions, batch, ...], and the others are [steps, batch]."""
-    latents, discount = latents.detach(), min(network.gamma, _LARGEST_DISCOUNT)
-    step, future = network.bonus(latents.flatten(0, 1)).unflatten(1, latents.shape[:2])
+    """At each step. What is to come is the best of the replay's way and of other rows' actions."""
     with torch.no_grad():
-        bound = _LARGEST_SURPRISE / (1 - discount)
-        sums = [target.bonus(latents[-1])[1].clamp(-bound, bound)]
-        for each, goes_on in zip(bonus.unbind()[::-1], followed.unbind()[::-1], strict=True):
-            sums.append(goes_on * (each + discount * sums[-1]))
-    miss: Tensor = future[:-1] - torch.stack(sums[:0:-1])
-    return miss.square() + torch.square(step[1:] - bonus)
+        bonus, bound = rarity(seen, followed), 1 / (1 - network.bonus_discount)
+        others = torch.cat([embedded.roll(1 + n, 1) for n in range(_OTHER_ACTIONS)]).flatten(0, 1)
+        after = target.dynamics(torch.cat([seen] * _OTHER_ACTIONS), others)
+        tried = target.novelty(after).view(-1, *followed.shape)
+        best = tried.amax(0).clamp(-bound, bound) * followed
+        sums = [best[-1]]
+        for step in reversed(range(1, len(best))):
+            taken = bonus[step] + network.bonus_discount * sums[0]
+            sums.insert(
+                0, torch.where(followed[step], taken.clamp(min=best[step - 1]), best[step - 1])
+            )
+    into, future = network.bonus(predicted.detach()).unflatten(1, followed.shape)
+    loss: Tensor = (future - torch.stack(sums)).square() + (into - bonus).square()
+    # Only data can bring an action's promise down, so one that was never taken looks best.
+    hope = (network.novelty(after).view_as(tried) - (best + _HOPE)).square().mean(0) * followed
+    return loss + _HOPE_WEIGHT * hope

@@ -13,7 +13,6 @@ from torch import Tensor, distributed
 from frugalzero.compiler.function import Compiled
 from frugalzero.errors import RunFailed
 from frugalzero.learning import ranks
-from frugalzero.learning.curiosity import share_of_range
 from frugalzero.learning.gradient import gradient
 from frugalzero.learning.objective import Noise, Objective
 from frugalzero.learning.optimizer import Optimizer, learning_rate
@@ -104,18 +103,6 @@ class Learner:
         elif self.settings.network.model.reward_scale == "running":
             for network in self._copies:
                 network.make_room(statistics.largest_return)
-        if self.network.bonus_head is not None:
-            self._fade_curiosity(statistics)
-
-    def _fade_curiosity(self, statistics: Statistics) -> None:
-        settings, sizes = self.settings, (1.0, 1.0, math.inf)
-        if statistics.rewarded:
-            sizes = statistics.typical_reward, statistics.largest_reward, statistics.largest_return
-        share = share_of_range(
-            settings.rl.curiosity, settings.network.gamma, self.updates, settings.total_updates
-        )
-        for network in self._copies:
-            network.curiosity.fill_(share * network.reaches(*sizes)[1])
 
     def update(self, batch: Batch) -> Step:
         settings, tensor = self.settings, partial(to_device, device=self._device)
@@ -159,6 +146,7 @@ class Learner:
     @torch.no_grad()
     def _refresh_target(self) -> None:
         self.share_batch_statistics()
+        self.network.fit_value_unit()
         for newer, older in reversed(list(zip(self._copies, self._copies[1:], strict=False))):
             torch._foreach_copy_(
                 [*older.parameters(), *older.buffers()], [*newer.parameters(), *newer.buffers()]

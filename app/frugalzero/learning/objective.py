@@ -8,9 +8,10 @@ import torch
 from torch import Tensor, distributed, nn
 
 from frugalzero.learning import augment
-from frugalzero.learning.curiosity import bonus_loss, surprise
+from frugalzero.learning.curiosity import bonus_loss
 from frugalzero.learning.ranks import reduced
 from frugalzero.learning.targets import (
+    first_values,
     own_value_targets,
     passes,
     pays_to_go_on,
@@ -27,6 +28,8 @@ from frugalzero.settings.schema import RlSettings, TrainSettings
 COSINE_EPSILON = 1e-4  # a squared length under which a vector has no direction worth matching
 _FIRST_ENTROPY = 0.4  # even play has 0.69
 _ENTROPY_GAIN = 3
+_LEAST_COSINE = 0.3
+_FRESH_SHARE = 0.25  # of the targets' mean age, in which one loses a factor of e
 _BONUS_COEFF = 0.01  # only that head learns from it, so it need only stay clear of the clipping
 
 
@@ -38,11 +41,19 @@ class Noise(NamedTuple):
     progress: Any = 0.0  # of the run, from 0 to 1; not drawn, but it too changes with each update
 
 
+class Level(NamedTuple):
+    """Of the start positions' value targets, over all ranks."""
+
+    mean: Tensor
+    drift: Tensor  # its lead over that of the target network's values
+    squares: Tensor  # [2] their variance, and the mean square of the value's errors
+
+
 class Loss(NamedTuple):
     total: Tensor
     errors: Tensor  # [batch] of the value at the start position, scaled
     metrics: dict[str, Tensor]  # one number each, which is logged under its name
-    level: Tensor  # the mean value target, over all ranks
+    level: Level
 
 
 def _scale_gradient(tensor: Tensor, scale: float) -> Tensor:
@@ -86,12 +97,15 @@ class Objective:
 
         # Unroll: s_0 = H(o_0), and s_{k+1} = G(s_k, a_k).
         unrolled = [self._represent(batch, noise, 0, 1)]
-        for action in network.embed(batch.action.transpose(0, 1)).unbind():
+        embedded = network.embed(batch.action.transpose(0, 1))
+        for action in embedded.unbind():
             latent = network.dynamics(unrolled[-1], action)
             unrolled.append(_scale_gradient(latent, 0.5))
         latents = torch.cat(unrolled)  # [positions * batch, ...]
         predicted = latents[shape[1] :]
-        consistency = self._consistency(predicted, batch, noise)  # L_G(H(o_{k+1}), s_{k+1})
+        with torch.no_grad():
+            seen = self._represent(batch, noise, 1, steps + 1)
+        consistency = self._consistency(predicted, seen)  # L_G(H(o_{k+1}), s_{k+1})
 
         # Targets: z_k from the target network or the search, and u_k. The replay holds pi_k.
         if self.own_target is None:
@@ -109,8 +123,8 @@ class Objective:
         policy_output = network.policy(trunk).unflatten(0, shape)
 
         # Losses: L_V(z_k, v_k), L_R(u_k, r_k) and L_P(pi_k, p_k).
-        value, value_clamped = network.value_support.cross_entropy(value_logits, value_target)
-        reward, reward_clamped = network.reward_support.cross_entropy(reward_logits, reward_target)
+        value, value_clamped = network.value_support.loss(value_logits, value_target)
+        reward, reward_clamped = network.reward_support.loss(reward_logits, reward_target)
         policy, entropy, spread = self._policy(policy_output, batch, noise)
         decoding = self._decoding(latents, batch)
         ending = self._ending(predicted, batch)
@@ -121,13 +135,16 @@ class Objective:
         known = real | absorbed if network.ending is None else real
         followed = real[:-1] & ~absorbed[1:]
         weight = batch.weight / (steps * shape[1])
+        foreseen = self._foreseen(consistency.detach(), followed)
+        leaving = foreseen * weight  # for all that is predicted from a position's latent
+        arriving = torch.cat([weight[None], leaving[:-1]])
         terms = {
-            "loss/reward": (reward * (known[:-1] * weight)).sum(),
-            "loss/ending": (ending * (known[:-1] * weight)).sum(),
-            "loss/value": (value * (known * (0.5 * weight))).sum(),
-            "loss/policy": (policy * (real * weight)).sum(),
-            "loss/consistency": (consistency * (followed * weight)).sum(),
-            "loss/decoder": (decoding * (torch.cat([real[:1], followed]) * weight)).sum(),
+            "loss/reward": (reward * (known * leaving)[:-1]).sum(),
+            "loss/ending": (ending * (known * leaving)[:-1]).sum(),
+            "loss/value": 0.5 * (value * (known * arriving)).sum(),
+            "loss/policy": (policy * (real * leaving * self._freshness(batch))).sum(),
+            "loss/consistency": (consistency * (followed * leaving[:-1])).sum(),
+            "loss/decoder": (decoding * (torch.cat([real[:1], followed]) * arriving)).sum(),
         }
         total = (
             train.reward_loss_coeff * (terms["loss/reward"] + terms["loss/ending"])
@@ -137,13 +154,12 @@ class Objective:
             + train.decoder_coeff * terms["loss/decoder"]
         )
         if network.bonus_head is not None:
-            found = surprise(consistency.detach(), followed, self.shared)
-            each = bonus_loss(network, target, latents.unflatten(0, shape), found, followed)
-            terms["loss/bonus"] = _BONUS_COEFF * (each * (real[:-1] * weight)).sum()
+            each = bonus_loss(network, target, predicted, seen, embedded, followed)
+            terms["loss/bonus"] = _BONUS_COEFF * (each * (real * leaving)[:-1]).sum()
             total = total + terms["loss/bonus"]
         if network.spec.dimensions:
             bonus = train.entropy_coeff + self._entropy_shortfall(spread[0], noise.progress)
-            total = total - bonus * (spread * (real * weight)).sum()
+            total = total - bonus * (spread * (real * leaving)).sum()
 
         with torch.no_grad():
             errors = (network.value_support.decode(value_logits[0]) - value_target[0]).abs()
@@ -158,11 +174,41 @@ class Objective:
                 "targets/clamped_reward": (reward_clamped & known[:-1]).sum() / known[:-1].sum(),
                 "targets/age": batch.target_age.mean(),
             }
+            if network.bonus_head is not None:
+                metrics["policy/curiosity"] = network.curiosity.clone()
         if self.added is not None:
             outputs = latents.unflatten(0, shape), value_logits, reward_logits, policy_output
             unroll = Unroll(network, sampled, *outputs, value_target, reward_target, real * weight)
             total, metrics = self.added(unroll, total, metrics)
-        return Loss(total, errors, metrics, self._mean(value_target[0]))
+        return Loss(total, errors, metrics, self._level(value_target[0], errors, batch))
+
+    def _level(self, targets: Tensor, errors: Tensor, batch: Batch) -> Level:
+        weight = batch.weight / self._mean(batch.weight)
+        mean = self._mean(weight * targets)
+        before = first_values(batch, self.target) if self.network.follows_level else targets
+        rows = [targets - before, (targets - mean) ** 2, errors**2]
+        means = self._mean(weight[:, None] * torch.stack(rows, 1))
+        return Level(mean, means[0], means[1:])
+
+    def _foreseen(self, consistency: Tensor, followed: Tensor) -> Tensor:
+        """[positions, 1] weights, with a mean of 1 over the steps.
+
+        Where a latent has missed what chance brought, the replay's next action still answers to
+        it, and the model would take that action for the cause of what follows.
+        """
+        if not (self.network.settings.raw_means and self.settings.centre_consistency):
+            return consistency.new_ones(len(consistency) + 1, 1)
+        cosine = self._mean(-(consistency * followed).T) / (self._mean(followed.T.float()) + 1e-6)
+        weights = torch.cat([cosine.new_ones(1), cosine.clamp(min=_LEAST_COSINE) ** 4])
+        return (weights / weights[:-1].mean())[:, None]
+
+    def _freshness(self, batch: Batch) -> Tensor | float:
+        """A policy gains one search's worth on the one that its targets came from."""
+        if self.settings.policy_target != "tempered":
+            return 1.0
+        age = batch.target_age
+        weights = torch.exp(-age / (1 + _FRESH_SHARE * self._mean(age)))
+        return weights / self._mean(weights)
 
     def _represent(self, batch: Batch, noise: Noise, begin: int, end: int) -> Tensor:
         """The latents of the real observations at these positions, each augmented on its own."""
@@ -180,10 +226,10 @@ class Objective:
         brightness = augment.brightness(each[:, 2]) if images and "intensity" in kinds else None
         return self.network.represent(stacks, brightness)
 
-    def _consistency(self, predicted: Tensor, batch: Batch, noise: Noise) -> Tensor:
+    def _consistency(self, predicted: Tensor, seen: Tensor) -> Tensor:
         network, steps = self.network, self.rl.unroll_steps
         with torch.no_grad():
-            seen = network.projector(self._represent(batch, noise, 1, steps + 1)).float()
+            seen = network.projector(seen).float()
         guess = network.predictor(network.projector(predicted)).float()
         if self.settings.centre_consistency:
             # Or else the cheapest way to agree is to give every observation the same latent.

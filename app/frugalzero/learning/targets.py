@@ -97,6 +97,11 @@ def own_value_targets(
         return torch.where(batch.real.T, found, 0)
 
 
+@torch.no_grad()
+def first_values(batch: Batch, target: Network) -> Tensor:
+    return target.value_of(_latents_at(batch, target, torch.zeros_like(batch.bootstrap_at.T[:1])))
+
+
 def _positions(like: Tensor) -> Tensor:
     return torch.arange(len(like), device=like.device)[:, None].expand_as(like)
 

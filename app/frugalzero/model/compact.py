@@ -6,6 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from frugalzero.model import layers, patches
+from frugalzero.model.twins import TwinHeads
 from frugalzero.settings.schema import ModelSettings
 from frugalzero.spec import Part, Spec
 
@@ -36,7 +37,9 @@ def build(settings: ModelSettings, spec: Spec, n_stack: int) -> layers.Parts:
             lambda inputs: head(inputs, settings.rew_net_shape, settings.reward_support.size),
         ),
         trunk=nn.Identity(),
-        value=head(size, settings.val_net_shape, settings.value_support.size),
+        value=TwinHeads(head(size, settings.val_net_shape, 1) for _ in range(2))
+        if settings.twin_values
+        else head(size, settings.val_net_shape, settings.value_support.size),
         policy=head(size, settings.pi_net_shape, layers.policy_size(spec)),
         projector=projector,
         predictor=predictor,

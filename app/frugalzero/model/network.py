@@ -15,6 +15,7 @@ from frugalzero.model.distribution import Distribution
 from frugalzero.model.patches import read_shape
 from frugalzero.model.support import RawSupport, SquashedSupport
 from frugalzero.model.thumbnails import thumbnail_size
+from frugalzero.model.twins import TwinSupport
 from frugalzero.seeds import seed_for
 from frugalzero.settings.sections import NetworkSettings
 from frugalzero.spec import Array, Part, Spec
@@ -25,6 +26,7 @@ _BUILDERS = {"compact": compact.build, "state": state.build, "pixel": pixel.buil
 _HEADROOM = 2  # of the value range, over the largest return so far
 _USUAL_SIZES = 10, 100  # of a reward and of a value, in typical rewards
 _LEVEL_RATE = 0.1  # faster than the weights can follow, and than the target network is renewed
+_LARGEST_BONUS_DISCOUNT = 0.9  # with a longer horizon, the estimate of bonuses can run away
 LARGEST_DEVIATION = 10.0  # for a feature that has hardly varied so far
 
 
@@ -42,7 +44,7 @@ class Network(nn.Module):
     grid_scales: Tensor  # [2, cells] mean and spread; only with `model.standardise_grids`
     image_scales: Tensor  # [2, pixels] of the thumbnails; only with `model.patches`
     reward_scale: Tensor  # rewards and values inside the network are multiplied by it
-    curiosity: Tensor  # what a bonus of 1 is worth, in rewards; only with `model.bonus_head`
+    curiosity: Tensor  # the share of `rl.curiosity` in use; only with `model.bonus_head`
     calibrated: Tensor  # whether the scale and the ranges have been chosen from rewards
 
     def __init__(self, settings: NetworkSettings, spec: Spec) -> None:
@@ -50,6 +52,7 @@ class Network(nn.Module):
         model, own = settings.model, settings.own_network
         self.spec, self.settings = spec, model
         self.gamma, self.n_stack = settings.gamma, settings.n_stack
+        self.bonus_discount = min(self.gamma, _LARGEST_BONUS_DISCOUNT)
         # Channels-last pays in a deep stack of wide convolutions. A shallow one loses by it.
         deep = settings.family == "pixel" and not (own.factory or settings.encoder.factory)
         self._layout = torch.channels_last if deep else torch.contiguous_format
@@ -75,7 +78,9 @@ class Network(nn.Module):
         self.distribution = Distribution(spec, model.min_std)
         support = RawSupport if model.raw_means else SquashedSupport
         self.reward_support = support(model.reward_support.size)
-        self.value_support = support(model.value_support.size)
+        self.value_support = (
+            TwinSupport() if model.twin_values else support(model.value_support.size)
+        )
         self.register_buffer("vector_mean", torch.zeros(spec.vector_size))
         self.register_buffer("vector_std", torch.ones(spec.vector_size))
         self._scales_grids = spec.has("grid") and model.standardise_grids
@@ -103,7 +108,9 @@ class Network(nn.Module):
             _USUAL_SIZES,
             strict=True,
         ):
-            if given.range and given.transformed:
+            if isinstance(support, TwinSupport):
+                support.rescale(torch.where(self.calibrated, scale / self.reward_scale, 1))
+            elif given.range and given.transformed:
                 support.span(*given.range, transformed=True)
             elif isinstance(support, RawSupport) and self.calibrated:
                 for each in (support.points, support.centre):  # so each stands for what it did
@@ -132,11 +139,28 @@ class Network(nn.Module):
         if scaled > float(support.largest()):
             support.span(-_HEADROOM * scaled, _HEADROOM * scaled)
 
-    def follow_level(self, level: Tensor, sound: Tensor) -> None:
+    @property
+    def follows_level(self) -> bool:
+        return self.settings.raw_means and not self.settings.value_support.range
+
+    def follow_level(self, level: Tensor, squares: Tensor) -> None:
         """Values are learnt as differences from their mean, since a choice rests on those alone."""
-        support = self.value_support
-        if isinstance(support, RawSupport) and not self.settings.value_support.range:
-            support.centre.add_(torch.where(sound, _LEVEL_RATE * (level - support.centre), 0))
+        self.shift_values(_LEVEL_RATE * (level - self.value_support.get_buffer("centre")))
+        if isinstance(self.value_support, TwinSupport):
+            self.value_support.follow(squares)
+
+    def follow_flatness(self, variance: Tensor) -> None:
+        """Where values differ, the task itself shows the way, and curiosity only wastes steps."""
+        if self.bonus_head is not None:
+            change = 1 / (1 + variance**2) - self.curiosity
+            self.curiosity.add_(torch.nan_to_num(_LEVEL_RATE * change))
+
+    def fit_value_unit(self) -> None:
+        if isinstance(self.value_support, TwinSupport):
+            self.value_support.fit_unit(self.value)
+
+    def shift_values(self, amount: Tensor) -> None:
+        self.value_support.get_buffer("centre").add_(torch.nan_to_num(amount))
 
     def set_scales(self, mean: Array, variance: Array) -> None:
         """Of the vector's numbers and then, if there are more, of the grids' and the images'."""
@@ -226,6 +250,11 @@ class Network(nn.Module):
         assert self.bonus_head is not None
         both: Tensor = self.bonus_head(latent.flatten(1)).float().T
         return both
+
+    def novelty(self, latent: Tensor) -> Tensor:
+        """What the step into this latent is worth to a curious agent."""
+        step, future = self.bonus(latent)
+        return torch.add(step, future, alpha=self.bonus_discount)
 
     def goes_on(self, latent: Tensor) -> Tensor:
         """The chance that the step into this latent has not terminated the episode.

@@ -36,7 +36,7 @@ class SquashedSupport(nn.Module):
         # Not a matrix product, which mixed precision would round.
         return expand_scalar((logits.float().softmax(-1) * self.points).sum(-1))
 
-    def cross_entropy(self, logits: Tensor, target: Tensor) -> tuple[Tensor, Tensor]:
+    def loss(self, logits: Tensor, target: Tensor) -> tuple[Tensor, Tensor]:
         """The loss against each target split between two points, and whether it was clamped."""
         last = len(self.points) - 1
         low, high = self.points[0], self.points[last]
@@ -78,7 +78,7 @@ class RawSupport(nn.Module):
     def decode(self, logits: Tensor) -> Tensor:
         return self.centre + ((logits.float() + self.prior).softmax(-1) * self.points).sum(-1)
 
-    def cross_entropy(self, logits: Tensor, target: Tensor) -> tuple[Tensor, Tensor]:
+    def loss(self, logits: Tensor, target: Tensor) -> tuple[Tensor, Tensor]:
         """The loss against each target split between two points, and whether it was clamped."""
         points, gaps, target = self.points, self.points.diff(), target - self.centre
         held = target.clamp(points[0], points[-1])

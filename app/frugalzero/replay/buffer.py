@@ -189,6 +189,9 @@ class Replay:
         settings, train = self.settings, self.settings.train
         steps, n_stack = settings.rl.unroll_steps, settings.n_stack
         starts = self.mass.locate(self.rng.random(size))
+        if settings.priority.prefer_recent:
+            others = self.mass.locate(self.rng.random(size))
+            starts = np.where(self._ids(others) > self._ids(starts), others, starts)
         ids = self._ids(starts)
         age = self.count - 1 - ids
         td_steps = np.full(size, settings.rl.td_steps)

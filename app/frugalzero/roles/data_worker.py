@@ -11,7 +11,7 @@ from frugalzero.envs.steps import Envs, Step
 from frugalzero.loggers.video import Recorder
 from frugalzero.model import sampling
 from frugalzero.replay.records import Shipment, divided, map_arrays
-from frugalzero.roles.exploring import Explorer
+from frugalzero.roles.exploring import SPELL, Explorer
 from frugalzero.roles.messages import Collect, Collected, Evaluated, Game
 from frugalzero.roles.setup import Setup
 from frugalzero.roles.stacks import Stacks
@@ -44,7 +44,7 @@ class DataWorker:
             first=self.first_stream,
         )
         self._replays = not (envs or self.envs.in_lockstep)  # a game, to bring it back
-        self._explorer = Explorer(self.config, self.spec, self.envs)
+        self._explorer = Explorer(self.config, self.planner, self.envs)
         self._stacks = Stacks(self.spec, self.config.env.n_stack, count)
         self._games = [Game(0) for _ in range(count)]  # with the actions that are not yet shipped
         self._playing, self._starts = np.zeros((2, count), bool)  # the next step opens an episode
@@ -108,7 +108,10 @@ class DataWorker:
         self._overruled.append(plan.overruled)
         starts, movers = self._starts[rows], self._movers[rows]
         rewarded = bool(self.planner.network.calibrated)
-        actions = self._explorer.actions(rows, plan.action, legal, version, rewarded, rng)
+        spells = [
+            (self.first_stream + n, self._games[n].number, self._lengths[n] // SPELL) for n in rows
+        ]
+        actions = self._explorer.actions(rows, spells, plan.action, legal, version, rewarded, rng)
         if self.config.env.real_time:
             self._latencies.append(time.perf_counter() - self._seen_at)
         step = self.envs.step(rows, actions)

@@ -1,17 +1,24 @@
 """Where collection departs from the search's choice, early in a run."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from frugalzero.envs.steps import Envs
-from frugalzero.learning.curiosity import random_share
+from frugalzero.learning.curiosity import curious_share, random_share
 from frugalzero.model import sampling
+from frugalzero.search.planner import Planner
+from frugalzero.seeds import seed_for
 from frugalzero.settings.schema import Config
-from frugalzero.spec import Array, Spec
+from frugalzero.spec import Array
+
+SPELL = 200  # steps of an episode that are curious, or not, together
 
 
 class Explorer:
-    def __init__(self, config: Config, spec: Spec, envs: Envs) -> None:
-        self._config, self._spec, self._envs = config, spec, envs
+    def __init__(self, config: Config, planner: Planner, envs: Envs) -> None:
+        spec = planner.network.spec
+        self._config, self._spec, self._planner, self._envs = config, spec, planner, envs
         self._last: Array = np.zeros((envs.count, spec.action_size), np.float32)
         if spec.discrete:
             self._last = np.zeros(envs.count, np.int64)
@@ -26,6 +33,7 @@ class Explorer:
     def actions(
         self,
         rows: Array,
+        spells: Sequence[tuple[int, ...]],  # a name for each row's
         planned: Array,
         legal: Array | None,
         version: int,
@@ -37,13 +45,22 @@ class Explorer:
         controller = config.eval.baseline if config.train.warm_up == "baseline" else None
         if controller and not version:
             return self._envs.advice(rows, controller)
-        if chance := random_share(config.rl.curiosity, version, config.total_updates):
+        curious = config.model.bonus_head and not controller
+        in_use = float(self._planner.network.curiosity) if curious else 1.0
+        chance = in_use * random_share(config.rl.curiosity, version, config.total_updates)
+        # Continuous numbers have noise of their own, and random ones cost effort in each dimension.
+        if chance and (controller or self._spec.flags):
             if controller:
                 others = self._envs.advice(rows, controller)
             else:
                 others = sampling.random(self._spec, len(rows), legal, rng)
             swapped = rng.random(len(rows)) < chance
             actions[swapped] = others[swapped]
+        if curious:
+            lots = [seed_for(config.env.base_seed, "spell", *each) / 2**31 for each in spells]
+            share = in_use * curious_share(config.rl.curiosity, version, config.total_updates)
+            if len(drawn := np.flatnonzero(np.less(lots, share))):
+                actions[drawn] = self._planner.most_novel(drawn, legal, rng)
         if config.data.persistence and not rewarded:
             self._persist(actions, rows, legal, rng)
         return actions

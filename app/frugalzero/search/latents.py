@@ -53,17 +53,11 @@ class Latents:
         self._policy_waits = (
             on_cpu and not network.spec.discrete and isinstance(network.trunk, nn.Identity)
         )
-        self._curiosity = torch.zeros((), device=network.device)  # in this search
-        step = partial(_step, network, self._curiosity, half, not self._policy_waits)
+        step = partial(_step, network, half, not self._policy_waits)
         self.step = Compiled(step, "the search", compiled, half=half, any_rows=True)
 
-    def initial_inference(
-        self, stacks: Mapping[str, Any], nodes_each: int, curious: bool = False
-    ) -> tuple[Array, Array]:
-        """Start a search. Returns the roots' values and raw policies.
-
-        In a `curious` one, rewards and values include the bonus. `root_bonus` is the roots' share.
-        """
+    def initial_inference(self, stacks: Mapping[str, Any], nodes_each: int) -> tuple[Array, Array]:
+        """Start a search. Returns the roots' values and raw policies."""
         network, settings = self.network, self.network.settings
         with _halving(network, self._half):
             roots = network.represent({name: self._tensor(x) for name, x in stacks.items()})
@@ -77,16 +71,16 @@ class Latents:
             self._nodes["memory"] = trunk.new_zeros((size, 2, settings.lstm_hidden_size))
             self._nodes["prefix"] = trunk.new_zeros(size)
         value = network.value_support.decode(network.value(trunk))
-        bonus = torch.zeros_like(value)
-        self._curiosity.zero_()
-        if curious and network.bonus_head is not None:
-            self._curiosity.copy_(network.curiosity * network.reward_scale)
-            bonus = self._curiosity * network.bonus(roots.float())[1]
-        columns = [(value + bonus)[:, None], bonus[:, None], network.policy(trunk)]
-        told = torch.cat(columns, 1).cpu().numpy()
-        self._policies = np.empty((size, told.shape[1] - 2), np.float32)
-        self._policies[: len(roots)], self.root_bonus = told[:, 2:], told[:, 1]
-        return told[:, 0].copy(), told[:, 2:].copy()
+        told = torch.cat([value[:, None], network.policy(trunk)], 1).cpu().numpy()
+        self._policies = np.empty((size, told.shape[1] - 1), np.float32)
+        self._policies[: len(roots)] = told[:, 1:]
+        return told[:, 0].copy(), told[:, 1:].copy()
+
+    def novelty(self, nodes: Array, actions: Array) -> Array:
+        network, latents = self.network, self._nodes["latent"].index_select(0, self._tensor(nodes))
+        with _halving(network, self._half):
+            after = network.dynamics(latents, network.embed(self._tensor(actions)))
+        return np.asarray(network.novelty(after.float()).cpu().numpy())
 
     def policy(self, nodes: Array) -> Array:
         if self._policy_waits:
@@ -126,7 +120,6 @@ def _halving(network: Network, half: bool) -> AbstractContextManager[object]:
 
 def _step(
     network: Network,
-    curiosity: Tensor,
     half: bool,
     with_policy: bool,
     parents: dict[str, Tensor],
@@ -144,9 +137,6 @@ def _step(
     if memory is not None and kept is not None:
         children["memory"], children["prefix"] = memory * kept[:, None, None], reward * kept
         reward = reward - parents["prefix"]
-    if network.bonus_head is not None:
-        step, future = curiosity * network.bonus(latent)
-        reward, value = reward + step, value + future
     if network.ending is not None:
         children["alive"] = parents["alive"] * network.goes_on(latent)
         reward, value = reward * parents["alive"], value * children["alive"]

@@ -21,11 +21,10 @@ class SearchModel:
         mcts: MctsSettings,
         stacks: Observation,
         legal: Array | None,
-        explore: bool,
     ) -> None:
         self._network, self._latents, self._simulations = network, latents, mcts.num_simulations
         nodes = mcts.num_simulations + 1
-        value, self._root_policy = latents.initial_inference(stacks, nodes, explore)
+        value, self._root_policy = latents.initial_inference(stacks, nodes)
         self.discrete, self.discount, self._flags = network.spec.discrete, network.gamma, legal
         self.legal = legal if self.discrete else None
         self.choices = network.spec.action_size if self.discrete else mcts.num_sampled_actions

@@ -28,6 +28,7 @@ CONTINUOUS_BRANCHING = 2
 # Each search adds to the logits, which would grow until no value could overrule them.
 _TEMPERING = 0.7
 _ALWAYS_SEARCHED = 1e4  # as Gumbel noise
+_TRIES_FOR_NOVELTY = 16
 _OFFLINE_MARGIN = 0.05  # of the value of a typical reward in every step
 
 
@@ -75,18 +76,18 @@ class Planner:
         )
         with without_tf32(self.network.device):
             if self._supplied is not None:
-                model = SearchModel(self.network, self.latents, mcts, stacks, legal, explore)
+                model = SearchModel(self.network, self.latents, mcts, stacks, legal)
                 decision, overruled = model.checked(self._supplied(model, rng, explore))
             else:
                 nodes = mcts.num_simulations + 1
-                value, policy = self.latents.initial_inference(stacks, nodes, explore)
+                value, policy = self.latents.initial_inference(stacks, nodes)
                 policy = sampling.masked(policy, legal)
                 searching = self._search_actions if discrete else self._search_samples
                 decision, overruled = searching(value, policy, mcts, rng, explore, logged)
         chosen, weights, value, candidates = decision
         assert candidates is not None
         action = chosen if discrete else candidates[np.arange(len(chosen)), chosen]
-        raw_value = (value - self.latents.root_bonus) / float(self.network.reward_scale)
+        raw_value = value / float(self.network.reward_scale)
         return Plan(action, Targets(weights, candidates, chosen, raw_value), overruled)
 
     def _search(self, explore: bool) -> Callable[..., Outcome]:
@@ -168,6 +169,15 @@ class Planner:
         with without_tf32(self.network.device):
             _, policy = self.latents.initial_inference(stacks, 1)
         return sampling.favourite(sampling.masked(policy, legal), self.network.spec)
+
+    @torch.inference_mode()
+    def most_novel(self, roots: Array, legal: Array | None, rng: np.random.Generator) -> Array:
+        """For these roots of the last plan: of some random actions, the one that leads furthest."""
+        each = _TRIES_FOR_NOVELTY
+        masks = None if legal is None else legal[roots].repeat(each, 0)
+        actions = sampling.random(self.network.spec, len(roots) * each, masks, rng)
+        novelty = self.latents.novelty(roots.repeat(each), actions).reshape(-1, each)
+        return np.asarray(actions[each * np.arange(len(roots)) + novelty.argmax(1)])
 
     @torch.inference_mode()
     def foreseen_reward(self, stacks: Observation, actions: Array) -> Array:

@@ -100,6 +100,12 @@ def _check_model(config: Config, spec: Spec) -> None:
         "model.decoder=true needs agent_name=compact_agent, and a vector observation or "
         "model.patches=true.",
     )
+    _require(
+        not model.twin_values
+        or (network == "compact" and model.raw_means and not model.value_support.range),
+        "model.twin_values=true needs agent_name=compact_agent, model.raw_means=true and "
+        "model.value_support.range=null.",
+    )
     for name, support in (("reward", model.reward_support), ("value", model.value_support)):
         span = support.range[1] - support.range[0] if support.range and support.transformed else 0
         _require(

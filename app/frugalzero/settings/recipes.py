@@ -6,12 +6,11 @@ from pathlib import Path
 from typing import Any
 
 from frugalzero.settings import text
-from frugalzero.settings.schema import AUTO, NETWORK_MODULES, Config, ReanalyzeSettings, assemble
+from frugalzero.settings.schema import AUTO, NETWORK_MODULES, Config
 from frugalzero.settings.values import typed
 from frugalzero.spec import Spec
 
 CONFIG_FOLDER = Path(__file__).parents[1] / "config"
-_FEW_DIMENSIONS = 4
 
 
 @functools.cache
@@ -36,11 +35,7 @@ def fitting(spec: Spec, offline: bool) -> str:
         return "games"
     if offline:
         return "offline_images_discrete" if spec.spatial and spec.discrete else "offline"
-    if spec.spatial:
-        return "images_discrete" if spec.discrete else "images_continuous"
-    if spec.discrete or spec.dimensions > _FEW_DIMENSIONS:
-        return "vectors_discrete" if spec.discrete else "vectors_continuous"
-    return "vectors_factored" if spec.factors else "vectors_few_dimensions"
+    return "discrete" if spec.discrete else "continuous"
 
 
 def addition(spec: Spec, agent_name: str, patches: bool) -> str | None:
@@ -62,10 +57,7 @@ def excluded(values: Mapping[str, Any], spec: Spec, replaced: Collection[str]) -
     """
     instead: dict[str, Any] = {}
     if not values["train.consistency_coeff"]:
-        instead["rl.curiosity"] = 0.0  # the bonus is made from that loss
-    corrected = assemble(ReanalyzeSettings, values, "reanalyze.").enabled
-    if values["train.value_target"] == "optimistic" and not corrected:
-        instead["train.value_target"] = "td"  # a search value that is too high would stay so
+        instead["rl.curiosity"] = 0.0  # nothing else keeps the latents of two states apart
     if values["env.env"] != "Gym" or {*replaced} == {*NETWORK_MODULES}:
         instead["model.end_flag"] = False
     if spec.players == 2:  # the same head tells who moves
@@ -73,6 +65,12 @@ def excluded(values: Mapping[str, Any], spec: Spec, replaced: Collection[str]) -
     decodes = spec.observed_size or values["model.patches"]
     if not decodes or values["agent_name"] != "compact_agent" or {*replaced} == {*NETWORK_MODULES}:
         instead["model.decoder"] = False
+    if (
+        "value" in replaced
+        or values["agent_name"] != "compact_agent"
+        or not values["model.raw_means"]
+    ):
+        instead["model.twin_values"] = False
     if "reward" in replaced:
         instead["model.value_prefix"] = False
     return instead

@@ -116,6 +116,10 @@ def _with_its_recipe(
         recipe = recipe | recipes.option("recipe/with", addition)
     chosen = _over(recipe, given) | {"model.patches": early["model.patches"]}
     recipe = recipe | recipes.excluded(chosen, spec, replaced)
+    if any(
+        given.get(f"model.value_support.{name}") not in (None, AUTO) for name in ("range", "bins")
+    ):
+        recipe["model.twin_values"] = False
     if spec.discrete and _over(recipe, given)["model.value_prefix"]:
         recipe["rl.unroll_steps"] = _STEPS_WITH_A_VALUE_PREFIX
     values = _over(recipe, given)

@@ -135,8 +135,8 @@ class RlSettings:
     )
     curiosity: float = amount(
         RECIPE,
-        "Weight of a fading bonus for what the model predicts badly. Above 0, some early "
-        "actions are random too.",
+        "Share of training that seeks rare states and not rewards, most of it early. Above 0, some "
+        "early choices are random too.",
         at_most=100,
     )
 
@@ -162,6 +162,7 @@ class OptimizerSettings:
 @dataclass(frozen=True)
 class PrioritySettings:
     use_priority: bool = key(RECIPE, "Sample by value error, or else uniformly.")
+    prefer_recent: bool = key(RECIPE, "Each sample is the newer of two draws.")
     priority_prob_alpha: float = amount(RECIPE, "Exponent of the priorities.", at_most=5)
     priority_prob_beta: float = key(
         1.0, "Exponent of the importance weights; rises to 1 over the run.", at_least=0, at_most=1
@@ -236,7 +237,8 @@ class TrainSettings:
     policy_target: Literal["tempered", "candidates", "paper"] = key(
         RECIPE,
         "`candidates`: the policy fits all actions or candidates under their weights. "
-        "`tempered`: so too, but a discrete policy is flattened before each search in training. "
+        "`tempered`: so too, but a discrete policy is flattened before each search in training, "
+        "and the freshest targets count most. "
         "`paper`: only the chosen candidate, when actions have several dimensions.",
     )
     max_grad_norm: float = key(
@@ -244,8 +246,7 @@ class TrainSettings:
     )
     value_target: Literal["td", "mixed", "sarsa", "search", "max", "optimistic"] = key(
         RECIPE,
-        "The value target; see the page on the algorithm. Without reanalysis, a recipe's "
-        "`optimistic` becomes `td`.",
+        "The value target; see the page on the algorithm.",
     )
     start_use_mix_training_steps: int = amount(RECIPE, "`mixed` is TD for so many first updates.")
     mixed_value_threshold: int = amount(RECIPE, "`mixed` is TD for so many newest transitions.")
@@ -297,7 +298,7 @@ class MctsSettings:
     )
     num_sampled_actions: int = count(AUTO, "Joint actions drawn at the root.", at_most=WIDEST)
     std_magnification: float = key(
-        3.0, "Widens the exploring candidates' spread.", above=0, at_most=LARGEST
+        RECIPE, "Widens the exploring candidates' spread.", above=0, at_most=LARGEST
     )
     max_reach: float | None = key(
         RECIPE,
@@ -386,6 +387,11 @@ class ModelSettings:
         RECIPE,
         "Rewards and values are true expectations, on bins that never move. Off, they are "
         "averaged after h, as in the paper.",
+    )
+    twin_values: bool = key(
+        RECIPE,
+        "`compact_agent`'s value is the smaller of two numbers, and has no bins. Off by default "
+        "where you set its bins or range, or supply the value head.",
     )
     value_prefix: bool = key(RECIPE, "Predict reward sums with an LSTM.")
     lstm_hidden_size: int = count(RECIPE, "Units of that LSTM.", at_most=WIDEST)
@@ -567,12 +573,8 @@ FAMILIES = {  # the kind of network, by `agent_name`
 
 
 Recipe = Literal[
-    "vectors_discrete",
-    "vectors_continuous",
-    "vectors_few_dimensions",
-    "vectors_factored",
-    "images_discrete",
-    "images_continuous",
+    "discrete",
+    "continuous",
     "games",
     "offline",
     "offline_images_discrete",

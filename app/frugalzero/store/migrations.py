@@ -28,6 +28,7 @@ _BEFORE_THEY_WERE_KEYS = {
     "env.factored_actions": False,
     "eval.extra_steps": 0,
     "rl.curiosity": 0.0,
+    "priority.prefer_recent": False,
     "train.policy_gradient_scale": 1.0,
     "train.final_entropy": None,
     "mcts.mean_candidate": False,
@@ -36,6 +37,7 @@ _BEFORE_THEY_WERE_KEYS = {
     "model.patches": False,
     "model.end_flag": False,
     "model.raw_means": False,
+    "model.twin_values": False,
     "model.decoder": False,
     "model.bonus_head": False,
 }
@@ -45,6 +47,11 @@ _ALWAYS_RECORDED = {
     *("priority.min_prior", "ddp.world_size", "ddp.training_size", "ddp.address", "ray.address"),
     *("ray.single_process", "watchdog.startup_timeout", "watchdog.timeout"),
     *("watchdog.max_restarts", "wandb.mode", "wandb.project", "wandb.tag"),
+}
+_MERGED_RECIPES = {
+    **dict.fromkeys(("vectors_discrete", "images_discrete"), "discrete"),
+    **dict.fromkeys(("vectors_continuous", "images_continuous"), "continuous"),
+    **dict.fromkeys(("vectors_few_dimensions", "vectors_factored"), "continuous"),
 }
 _GRID_SCALES, _STANDARDISE = "grid_scales", "model.standardise_grids"
 
@@ -62,7 +69,7 @@ def settings(stored: Mapping[str, Any]) -> dict[str, Any]:
     """A run's settings by dotted key: all of today's, as they acted when it stored them."""
     defaults = {name: key.default for name, key in KEYS.items() if key.default != AUTO}
     known = {k: tuple(x) if isinstance(x, list) else x for k, x in stored.items() if k in KEYS}
-    return defaults | _BEFORE_THEY_WERE_KEYS | known
+    return _with_todays_recipe(defaults | _BEFORE_THEY_WERE_KEYS | known)
 
 
 def experiment(file: dict[str, Any]) -> dict[str, Any]:
@@ -71,9 +78,13 @@ def experiment(file: dict[str, Any]) -> dict[str, Any]:
         require_known(file[STAMP], "it")
     elif not file.keys() >= _ALWAYS_RECORDED:
         return file
-    else:
-        file = _BEFORE_THEY_WERE_KEYS | file
+    file = _with_todays_recipe(_BEFORE_THEY_WERE_KEYS | file)
     return {name: value for name, value in file.items() if name not in (STAMP, *REMOVED)}
+
+
+def _with_todays_recipe(stored: dict[str, Any]) -> dict[str, Any]:
+    """Only its name, since a run records every value that it took from it."""
+    return stored | {"recipe": _MERGED_RECIPES.get(str(stored["recipe"]), stored["recipe"])}
 
 
 def spaces(stored: dict[str, Any]) -> dict[str, Any]:

@@ -1,0 +1,11 @@
+# @package _global_
+# Actions that are continuous or have factors.
+defaults: [base, _self_]
+
+recipe: continuous
+rl:
+  td_steps: 3
+train:
+  final_entropy: -0.5
+model:
+  act_embed_shape: 64

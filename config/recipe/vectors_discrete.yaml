@@ -1,5 +1,0 @@
-# @package _global_
-# Vectors and discrete actions.
-defaults: [base, _self_]
-
-recipe: vectors_discrete
