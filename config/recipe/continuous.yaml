@@ -6,6 +6,6 @@ recipe: continuous
 rl:
   td_steps: 3
 train:
-  final_entropy: -0.5
+  final_entropy: -0.25
 model:
   act_embed_shape: 64

@@ -83,7 +83,7 @@ def test_parts_train_resume_exactly_evaluate_and_load(tmp_path, changes):
 def test_a_network_of_one_head_keeps_the_rest_as_it_would_be(tmp_path):
     untrained = {"env.factory": f"{TOYS}:arrive", "train.training_steps": 0, "rl.curiosity": 0}
     train(tmp_path / "own", **untrained | TWINS)
-    train(tmp_path / "usual", **untrained)
+    train(tmp_path / "usual", **untrained, model__twin_values=False)
     own, usual = (weights(tmp_path / name) for name in ("own", "usual"))
     kept = {name: array for name, array in usual.items() if not name.startswith("value.")}
     assert "ending.0.weight" in kept and "value.heads.1.1.weight" in own

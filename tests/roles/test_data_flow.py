@@ -130,15 +130,27 @@ def test_a_restarted_workers_grant_goes_back_and_it_starts_new_episodes(tmp_path
     assert (frames[..., 0] == frames[:, :1, 0]).all()
 
 
-@pytest.mark.parametrize("in_use", [0, 1])
-def test_curiosity_takes_over_whole_episodes_as_far_as_it_is_in_use(tmp_path, in_use):
-    setup = Flow(tmp_path, rl__curiosity=0.2, data__num_envs=1).setup
+def collected_at(folder, version, in_use, curiosity):
+    """A shipment, and which of its actions are not the search's."""
+    setup = Flow(folder, rl__curiosity=curiosity, data__num_envs=1, train__training_steps=100).setup
     with closing(DataWorker(setup, 0, "cpu", lambda: None)) as worker:
-        worker.planner.network.curiosity.fill_(in_use)
-        shipment = worker.step(m.Collect(200, 0, 0, None, {})).shipment
+        if curiosity:
+            worker.planner.network.curiosity.fill_(in_use)
+        grant = m.Collect(transitions=200, collected=0, version=version, weights=None, games={})
+        shipment = worker.step(grant).shipment
     targets = shipment.targets
     planned = targets.candidates[np.arange(len(targets.chosen)), targets.chosen]
-    replaced = (shipment.action != planned).any(1)
+    return shipment, (shipment.action != planned).any(1)
+
+
+@pytest.mark.parametrize(("curiosity", "share"), [(0.0, 0), (0.15, 0.7)])
+def test_curiosity_replaces_some_early_actions_by_random_ones(tmp_path, curiosity, share):
+    assert collected_at(tmp_path, 0, 0, curiosity)[1].mean() == pytest.approx(share, rel=0.25)
+
+
+@pytest.mark.parametrize("in_use", [0, 1])
+def test_curiosity_takes_over_whole_episodes_as_far_as_it_is_in_use(tmp_path, in_use):
+    shipment, replaced = collected_at(tmp_path, 40, in_use, 0.4)
     episodes = np.split(replaced, np.flatnonzero(shipment.starts)[1:])
     assert all(each.all() or not each.any() for each in episodes)
     assert replaced.mean() == pytest.approx(0.5 * in_use, rel=0.5)

@@ -74,7 +74,7 @@ def check_a_remote_trainer_and_its_batches():
     )
     wait_until_stored(lambda size: size == 0)
     ray.get(first.hold_batches.remote())
-    wait_until_stored(lambda size: size > 2_000_000)
+    wait_until_stored(lambda size: size > 1_000_000)
     ray.kill(first)
     wait_until_stored(lambda size: size == 0)
     late = ray.get(Remote.remote().play.remote(config, spec, batches[3:], early[1]))

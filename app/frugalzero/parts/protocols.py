@@ -89,12 +89,12 @@ class Unroll(NamedTuple):
     network: Network  # the one that is being trained
     batch: Batch  # as sampled, so [batch, positions, ...] and in the environment's units
     latents: Tensor  # [positions, batch, *latent]; after the first, predicted by the dynamics
-    value_logits: Tensor  # [positions, batch, bins]
+    value_logits: Tensor  # [positions, batch, bins, or 2 twins]; see `network.value_support.decode`
     reward_logits: Tensor  # [steps, batch, bins]
     policy: Tensor  # [positions, batch, `Sizes.policy`]
     value_target: Tensor  # [positions, batch]
     reward_target: Tensor  # [steps, batch]; running sums, with `model.value_prefix`
-    weight: Tensor  # [positions, batch] as the policy's loss has; 0 past an episode's end
+    weight: Tensor  # [positions, batch] the importance weights; 0 past an episode's end
 
 
 class Window(NamedTuple):

@@ -69,7 +69,7 @@ def with_its_layout(values: dict[str, Any]) -> dict[str, Any]:
         stored = agent_file.read(values["train.load_model_path"]).settings
     names = ["model.patches", "model.end_flag", "model.decoder", "model.standardise_grids"]
     names += ["model.raw_means", "model.bonus_head", "model.memory", "env.factored_actions"]
-    names += ["model.twin_values"]
+    names += ["model.twin_values", "model.act_embed_shape"]
     for head in ("reward", "value"):
         names += [f"model.{head}_support.transformed", f"model.{head}_support.bins"]
     return values | {name: stored[name] for name in names if values.get(name, AUTO) == AUTO}

@@ -45,18 +45,15 @@ class Explorer:
         controller = config.eval.baseline if config.train.warm_up == "baseline" else None
         if controller and not version:
             return self._envs.advice(rows, controller)
-        curious = config.model.bonus_head and not controller
-        in_use = float(self._planner.network.curiosity) if curious else 1.0
-        chance = in_use * random_share(config.rl.curiosity, version, config.total_updates)
-        # Continuous numbers have noise of their own, and random ones cost effort in each dimension.
-        if chance and (controller or self._spec.flags):
+        if chance := random_share(config.rl.curiosity, version, config.total_updates):
             if controller:
                 others = self._envs.advice(rows, controller)
             else:
                 others = sampling.random(self._spec, len(rows), legal, rng)
             swapped = rng.random(len(rows)) < chance
             actions[swapped] = others[swapped]
-        if curious:
+        if config.model.bonus_head and not controller:
+            in_use = float(self._planner.network.curiosity)
             lots = [seed_for(config.env.base_seed, "spell", *each) / 2**31 for each in spells]
             share = in_use * curious_share(config.rl.curiosity, version, config.total_updates)
             if len(drawn := np.flatnonzero(np.less(lots, share))):

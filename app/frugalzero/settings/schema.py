@@ -136,7 +136,7 @@ class RlSettings:
     curiosity: float = amount(
         RECIPE,
         "Share of training that seeks rare states and not rewards, most of it early. Above 0, some "
-        "early choices are random too.",
+        "early actions are random too.",
         at_most=100,
     )
 
