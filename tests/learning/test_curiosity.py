@@ -47,7 +47,7 @@ def test_no_search_counts_the_bonus():
 def test_a_curious_step_takes_the_legal_action_that_leads_furthest():
     planner, rng = planner_with_bonus(0.0, 0.0), np.random.default_rng(0)
     network, stacks = planner.network, {"vector": np.ones((2, 1, 2), np.float32)}
-    network.bonus_head[-1].weight.data.normal_(generator=torch.Generator().manual_seed(0))
+    network.bonus_head[-1].weight.data.normal_(std=100, generator=torch.Generator().manual_seed(0))
     root = network.represent({"vector": torch.ones(3, 1, 2)})
     order = network.novelty(network.dynamics(root, network.embed(torch.arange(3)))).argsort()
     legal = np.ones((2, 3), bool)

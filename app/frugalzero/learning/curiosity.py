@@ -10,7 +10,7 @@ from torch import Tensor
 from frugalzero.model.network import Network
 
 _CURIOUS_SHARE_OF_RUN, _MOST_CURIOUS = 0.8, 0.9
-_FIRST_RANDOM_SHARE, _RANDOM_SHARE_OF_RUN, _MOST_RANDOM_UPDATES = 0.7, 0.4, 9000
+_FIRST_RANDOM_SHARE, _RANDOM_SHARE_OF_RUN, _MOST_RANDOM_UPDATES = 0.7, 0.4, 4000
 _NEAR = 0.05  # of the mean squared distance between two latents
 _OTHER_ACTIONS = 2
 _HOPE, _HOPE_WEIGHT = 0.5, 0.1

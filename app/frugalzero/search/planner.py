@@ -29,6 +29,9 @@ CONTINUOUS_BRANCHING = 2
 _TEMPERING = 0.7
 _ALWAYS_SEARCHED = 1e4  # as Gumbel noise
 _TRIES_FOR_NOVELTY = 16
+_NOVELTY_NOISE = (
+    0.05  # for ties: a model takes an action that it has never seen for one that it has
+)
 _OFFLINE_MARGIN = 0.05  # of the value of a typical reward in every step
 
 
@@ -177,6 +180,7 @@ class Planner:
         masks = None if legal is None else legal[roots].repeat(each, 0)
         actions = sampling.random(self.network.spec, len(roots) * each, masks, rng)
         novelty = self.latents.novelty(roots.repeat(each), actions).reshape(-1, each)
+        novelty = novelty + _NOVELTY_NOISE * gumbel_noise(rng, novelty.shape)
         return np.asarray(actions[each * np.arange(len(roots)) + novelty.argmax(1)])
 
     @torch.inference_mode()
