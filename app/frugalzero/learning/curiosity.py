@@ -12,6 +12,7 @@ from frugalzero.model.network import Network
 _CURIOUS_SHARE_OF_RUN, _MOST_CURIOUS = 0.8, 0.9
 _FIRST_RANDOM_SHARE, _RANDOM_SHARE_OF_RUN, _MOST_RANDOM_UPDATES = 0.7, 0.4, 4000
 _NEAR = 0.05  # of the mean squared distance between two latents
+_MOST_COUNTED = 1024  # latents, or a large batch would cost its square
 _OTHER_ACTIONS = 2
 _HOPE, _HOPE_WEIGHT = 0.5, 0.1
 
@@ -39,9 +40,10 @@ def rarity(seen: Tensor, followed: Tensor) -> Tensor:
     count = counted.sum().clamp(min=1)
     points = points - (points * counted[:, None]).sum(0) / count
     squares = points.square().sum(1)
-    distances = (squares[:, None] + squares - 2 * points @ points.T).clamp(min=0)
+    some = slice(None, None, -(-len(points) // _MOST_COUNTED))
+    distances = (squares[:, None] + squares[some] - 2 * points @ points[some].T).clamp(min=0)
     near = _NEAR * 2 * (squares * counted).sum() / count + 1e-6
-    neighbours = ((-distances / near).clamp(min=-30).exp() * counted).sum(1)
+    neighbours = ((-distances / near).clamp(min=-30).exp() * counted[some]).sum(1)
     bonus = neighbours.clamp(min=1).rsqrt()
     return ((bonus - (bonus * counted).sum() / count) * counted).view_as(followed)
 
@@ -64,9 +66,8 @@ def bonus_loss(
         sums = [best[-1]]
         for step in reversed(range(1, len(best))):
             taken = bonus[step] + network.bonus_discount * sums[0]
-            sums.insert(
-                0, torch.where(followed[step], taken.clamp(min=best[step - 1]), best[step - 1])
-            )
+            other = best[step - 1]
+            sums.insert(0, torch.where(followed[step], taken.clamp(min=other), other))
     into, future = network.bonus(predicted.detach()).unflatten(1, followed.shape)
     loss: Tensor = (future - torch.stack(sums)).square() + (into - bonus).square()
     # Only data can bring an action's promise down, so one that was never taken looks best.

@@ -5,14 +5,13 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, distributed
 
+from frugalzero.learning.level import follow
 from frugalzero.learning.objective import Noise, Objective
 from frugalzero.learning.optimizer import flattened
 from frugalzero.learning.ranks import reduced
 from frugalzero.replay.records import Batch
 
 _SMALLEST_WEIGHT = 0.1
-# Bootstrapping alone moves all values together by only 1 - gamma of the way in each renewal.
-_DRIFT_RATE = 0.5
 
 
 class Gradient(NamedTuple):
@@ -48,12 +47,7 @@ def gradient(objective: Objective, batch: Batch, noise: Noise) -> Gradient:
         sound, metrics = norm.isfinite(), loss.metrics | {"loss/gradient_norm": norm}
         for buffer, old in zip(running, before, strict=True):
             buffer.copy_(torch.where(sound, buffer, old))
-        level, drift, squares = (torch.where(sound, each, torch.nan) for each in loss.level)
-        objective.network.follow_flatness(squares[0])
-        if objective.network.follows_level:
-            objective.network.follow_level(level, squares)
-            for network in (objective.network, objective.target):
-                network.shift_values(_DRIFT_RATE * drift)
+        follow(loss.level, sound, objective.network, objective.target)
         return Gradient(
             joined / (norm / objective.settings.max_grad_norm).clamp(min=1),
             tuple(found.get(each) is not None for each in parameters),

@@ -9,9 +9,9 @@ from torch import Tensor, distributed, nn
 
 from frugalzero.learning import augment
 from frugalzero.learning.curiosity import bonus_loss
+from frugalzero.learning.level import Level, measured
 from frugalzero.learning.ranks import reduced
 from frugalzero.learning.targets import (
-    first_values,
     own_value_targets,
     passes,
     pays_to_go_on,
@@ -19,6 +19,7 @@ from frugalzero.learning.targets import (
     stacks_at,
     value_targets,
 )
+from frugalzero.learning.weighting import foreseen, freshness
 from frugalzero.model.distribution import Fit
 from frugalzero.model.network import Network
 from frugalzero.parts.protocols import Unroll, Window
@@ -28,8 +29,6 @@ from frugalzero.settings.schema import RlSettings, TrainSettings
 COSINE_EPSILON = 1e-4  # a squared length under which a vector has no direction worth matching
 _FIRST_ENTROPY = 0.4  # even play has 0.69
 _ENTROPY_GAIN = 3
-_LEAST_COSINE = 0.3
-_FRESH_SHARE = 0.25  # of the targets' mean age, in which one loses a factor of e
 _BONUS_COEFF = 0.01  # only that head learns from it, so it need only stay clear of the clipping
 
 
@@ -39,14 +38,6 @@ class Noise(NamedTuple):
     image: Any  # [positions, batch, 3]
     action: Any  # [positions, batch, continuous numbers of an action]
     progress: Any = 0.0  # of the run, from 0 to 1; not drawn, but it too changes with each update
-
-
-class Level(NamedTuple):
-    """Of the start positions' value targets, over all ranks."""
-
-    mean: Tensor
-    drift: Tensor  # its lead over that of the target network's values
-    squares: Tensor  # [2] their variance, and the mean square of the value's errors
 
 
 class Loss(NamedTuple):
@@ -135,14 +126,17 @@ class Objective:
         known = real | absorbed if network.ending is None else real
         followed = real[:-1] & ~absorbed[1:]
         weight = batch.weight / (steps * shape[1])
-        foreseen = self._foreseen(consistency.detach(), followed)
-        leaving = foreseen * weight  # for all that is predicted from a position's latent
+        leaving = weight.expand(shape)  # for all that is predicted from a position's latent
+        if network.settings.raw_means and train.centre_consistency:
+            leaving = leaving * foreseen(consistency.detach(), followed, self._mean)
+        if train.policy_target == "tempered":
+            policy = policy * freshness(batch.target_age, self._mean)
         arriving = torch.cat([weight[None], leaving[:-1]])
         terms = {
             "loss/reward": (reward * (known * leaving)[:-1]).sum(),
             "loss/ending": (ending * (known * leaving)[:-1]).sum(),
             "loss/value": 0.5 * (value * (known * arriving)).sum(),
-            "loss/policy": (policy * (real * leaving * self._freshness(batch))).sum(),
+            "loss/policy": (policy * (real * leaving)).sum(),
             "loss/consistency": (consistency * (followed * leaving[:-1])).sum(),
             "loss/decoder": (decoding * (torch.cat([real[:1], followed]) * arriving)).sum(),
         }
@@ -180,35 +174,8 @@ class Objective:
             outputs = latents.unflatten(0, shape), value_logits, reward_logits, policy_output
             unroll = Unroll(network, sampled, *outputs, value_target, reward_target, real * weight)
             total, metrics = self.added(unroll, total, metrics)
-        return Loss(total, errors, metrics, self._level(value_target[0], errors, batch))
-
-    def _level(self, targets: Tensor, errors: Tensor, batch: Batch) -> Level:
-        weight = batch.weight / self._mean(batch.weight)
-        mean = self._mean(weight * targets)
-        before = first_values(batch, self.target) if self.network.follows_level else targets
-        rows = [targets - before, (targets - mean) ** 2, errors**2]
-        means = self._mean(weight[:, None] * torch.stack(rows, 1))
-        return Level(mean, means[0], means[1:])
-
-    def _foreseen(self, consistency: Tensor, followed: Tensor) -> Tensor:
-        """[positions, 1] weights, with a mean of 1 over the steps.
-
-        Where a latent has missed what chance brought, the replay's next action still answers to
-        it, and the model would take that action for the cause of what follows.
-        """
-        if not (self.network.settings.raw_means and self.settings.centre_consistency):
-            return consistency.new_ones(len(consistency) + 1, 1)
-        cosine = self._mean(-(consistency * followed).T) / (self._mean(followed.T.float()) + 1e-6)
-        weights = torch.cat([cosine.new_ones(1), cosine.clamp(min=_LEAST_COSINE) ** 4])
-        return (weights / weights[:-1].mean())[:, None]
-
-    def _freshness(self, batch: Batch) -> Tensor | float:
-        """A policy gains one search's worth on the one that its targets came from."""
-        if self.settings.policy_target != "tempered":
-            return 1.0
-        age = batch.target_age
-        weights = torch.exp(-age / (1 + _FRESH_SHARE * self._mean(age)))
-        return weights / self._mean(weights)
+        level = measured(value_target[0], errors, batch, target, self._mean)
+        return Loss(total, errors, metrics, level)
 
     def _represent(self, batch: Batch, noise: Noise, begin: int, end: int) -> Tensor:
         """The latents of the real observations at these positions, each augmented on its own."""
