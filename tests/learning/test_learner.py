@@ -62,13 +62,20 @@ def test_the_target_is_a_copy_from_the_last_period_or_the_one_before(lag, age):
     assert not np.array_equal(now["target.policy.0.weight"], now["online.policy.0.weight"])
 
 
+def ready_for(config, shipment, discount=0.99):
+    """A learner with this shipment's scales, and a replay that holds it."""
+    learner = Learner(for_learner(config), DISCRETE, "cpu")
+    replay = Replay(for_replay(config), DISCRETE)
+    replay.add(shipment)
+    learner.adapt(Statistics.empty(2).including(shipment, discount))
+    return learner, replay
+
+
 @pytest.mark.parametrize("reward", [-1.0, 100_000.0, 0.001])
 def test_values_get_the_right_sign_and_size_whatever_the_rewards(reward):
     config = configure(rl__discount=0.5, rl__unroll_steps=1, optimizer__lr=1e-2)
-    shipment, replay = counted([reward] * 60), Replay(for_replay(config), DISCRETE)
-    replay.add(shipment)
-    learner = Learner(for_learner(config), DISCRETE, "cpu")
-    learner.adapt(Statistics.empty(2).including(shipment, 0.99))
+    shipment = counted([reward] * 60)
+    learner, replay = ready_for(config, shipment)
     for _ in range(80):
         metrics = metrics_of_an_update(learner, replay.sample(8))
     network = learner.network
@@ -81,10 +88,8 @@ def test_values_get_the_right_sign_and_size_whatever_the_rewards(reward):
 def test_all_values_reach_their_level_though_the_target_is_never_renewed():
     plain = {"rl__td_steps": 1, "rl__imagined_weight": 0.0, "rl__discount": 0.9}
     config = configure(train__reanalyze_update_interval=10**6, **plain)
-    shipment, replay = counted([1] * 60), Replay(for_replay(config), DISCRETE)
-    replay.add(shipment)
-    learner = Learner(for_learner(config), DISCRETE, "cpu")
-    learner.adapt(Statistics.empty(2).including(shipment, 0.9))
+    shipment = counted([1] * 60)
+    learner, replay = ready_for(config, shipment, 0.9)
     for _ in range(100):
         learner.update(replay.sample(8))
     assert learner.target.value_of(torch.ones(1, 64)).item() == pytest.approx(10, rel=0.02)
@@ -181,10 +186,8 @@ def test_nothing_past_a_truncation_reaches_the_loss():
 
 def test_the_decoder_learns_the_observation_at_each_step_of_the_unroll():
     config = configure(model__decoder=True, env__n_stack=2, rl__unroll_steps=2)
-    shipment, replay = counted([0] * 6), Replay(for_replay(config), DISCRETE)
-    replay.add(shipment)
-    learner = Learner(for_learner(config), DISCRETE, "cpu")
-    learner.adapt(Statistics.empty(2).including(shipment, 0.99))
+    shipment = counted([0] * 6)
+    learner, replay = ready_for(config, shipment)
     for _ in range(200):
         learner.update(replay.sample(8))
     network = learner.network

@@ -100,7 +100,7 @@ class Network(nn.Module):
         settings = self.settings
         given_scale = settings.reward_scale
         scale = 1 / typical if given_scale is None or given_scale == "running" else given_scale
-        reaches = self.reaches(typical, largest, largest_return)
+        reaches = self._reaches(typical, largest, largest_return)
         for support, given, reach, usual in zip(
             (self.reward_support, self.value_support),
             (settings.reward_support, settings.value_support),
@@ -122,7 +122,9 @@ class Network(nn.Module):
                 support.span(low * scale, high * scale)
         self.reward_scale.fill_(scale)
 
-    def reaches(self, typical: float, largest: float, largest_return: float) -> tuple[float, float]:
+    def _reaches(
+        self, typical: float, largest: float, largest_return: float
+    ) -> tuple[float, float]:
         """Generous sizes for a reward and a value, since an agent earns more as it learns."""
         summed = self.settings.lstm_horizon_len if self.settings.value_prefix else 1
         horizon = 1 / max(1 - self.gamma, 1e-3)

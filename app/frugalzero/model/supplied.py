@@ -61,9 +61,8 @@ def with_network(
     own = own_modules(network, sizes)
     whole = len(own) == len(NETWORK_MODULES)
     excluded = {"decoder": whole, "end_flag": whole, "value_prefix": "reward" in own}
-    for name, out in (
-        excluded | {"patches": "representation" in own, "twin_values": "value" in own}
-    ).items():
+    excluded |= {"patches": "representation" in own, "twin_values": "value" in own}
+    for name, out in excluded.items():
         if out and getattr(settings, name):
             raise Refused(f"Your network has no place for model.{name}. Use model.{name}=false.")
     if whole:

@@ -29,9 +29,8 @@ CONTINUOUS_BRANCHING = 2
 _TEMPERING = 0.7
 _ALWAYS_SEARCHED = 1e4  # as Gumbel noise
 _TRIES_FOR_NOVELTY = 16
-_NOVELTY_NOISE = (
-    0.05  # for ties: a model takes an action that it has never seen for one that it has
-)
+# For ties: a model takes an action that it has never seen for one that it has.
+_NOVELTY_NOISE = 0.05
 _OFFLINE_MARGIN = 0.05  # of the value of a typical reward in every step
 
 
