@@ -3,24 +3,37 @@ import pytest
 import torch
 from support import DISCRETE, configure
 
-from frugalzero.learning.curiosity import bonus_loss, curious_share, random_share, rarity
+from frugalzero.learning.curiosity import bonus_loss, curious_share, random_share
+from frugalzero.learning.visits import Visits
 from frugalzero.search.planner import make_planner
 
 
-def bonus_for(states, followed=None):
+def bonus_for(states, followed=None, visits=None, sound=True):
+    visits = visits or Visits(8, seed=0)
     followed = torch.tensor([followed or [True] * len(states)])
-    return rarity(torch.eye(8)[states], followed)[0]
+    bonus, tally = visits.rarity(torch.eye(8)[states], followed)
+    visits.keep(tally, torch.tensor(sound))
+    return bonus[0]
 
 
 def test_the_bonus_falls_with_the_root_of_a_count_and_has_a_mean_of_zero():
     bonus = bonus_for([0, 0, 0, 0, 1])
-    assert (bonus[4] - bonus[0]).item() == pytest.approx(1 - 4**-0.5, abs=1e-3)
+    assert (bonus[4] - bonus[0]).item() == pytest.approx(2 * (1 - 4**-0.5), abs=1e-3)
     assert bonus.mean().item() == pytest.approx(0, abs=1e-5)
 
 
 def test_a_termination_neither_earns_a_bonus_nor_changes_that_of_others():
     bonus = bonus_for([0, 0, 1, 1], [True, True, True, False])
     assert bonus.tolist() == pytest.approx([*bonus_for([0, 0, 1]).tolist(), 0], abs=1e-4)
+
+
+@pytest.mark.parametrize("sound", [True, False])
+def test_earlier_batches_tell_a_rare_state_from_a_new_one_unless_they_were_spoilt(sound):
+    visits = Visits(8, seed=0)
+    for _ in range(20):
+        bonus_for([0] * 9 + [1], visits=visits, sound=sound)
+    rare, new = bonus_for([0] * 9 + [1, 2], visits=visits)[-2:]
+    assert new - rare > 1 if sound else new == rare
 
 
 def planner_with_bonus(step, future):
@@ -33,7 +46,7 @@ def planner_with_bonus(step, future):
 def test_what_is_to_come_is_the_best_that_an_action_promises(goes_on, losses):
     network, latents = planner_with_bonus(0.0, 1.0).network, torch.zeros(2, 64)
     followed, actions = torch.tensor([[True], [goes_on]]), torch.zeros(2, 1, 16)
-    loss = bonus_loss(network, network, latents, latents, actions, followed)
+    loss = bonus_loss(network, network, latents, latents, actions, followed, torch.zeros(2, 1))
     # 1 is held against 0 + 0.5 * 1, or against nothing. Hope adds a tenth of 0.5 squared.
     assert loss[:, 0].tolist() == pytest.approx(losses)
 

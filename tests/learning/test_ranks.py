@@ -35,8 +35,7 @@ def played(tmp_path_factory):
 def test_two_ranks_give_the_weights_of_one(played):
     _, alone = play(*workload("compact", **PLAIN))
     for name, array in played["plain"][0][1].items():
-        if "bonus_head" not in name:  # each rank tells rare states from its own rows
-            np.testing.assert_allclose(array, alone[name], atol=1e-5, err_msg=name)
+        np.testing.assert_allclose(array, alone[name], atol=1e-5, err_msg=name)
 
 
 def test_ranks_stay_identical_with_batch_norm_and_noise(played):

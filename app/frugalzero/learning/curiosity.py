@@ -11,8 +11,6 @@ from frugalzero.model.network import Network
 
 _CURIOUS_SHARE_OF_RUN, _MOST_CURIOUS = 0.8, 0.9
 _FIRST_RANDOM_SHARE, _RANDOM_SHARE_OF_RUN, _MOST_RANDOM_UPDATES = 0.7, 0.4, 4000
-_NEAR = 0.05  # of the mean squared distance between two latents
-_MOST_COUNTED = 1024  # latents, or a large batch would cost its square
 _OTHER_ACTIONS = 2
 _HOPE, _HOPE_WEIGHT = 0.5, 0.1
 
@@ -31,23 +29,6 @@ def random_share(curiosity: float, update: int, total: int) -> float:
     return _FIRST_RANDOM_SHARE * max(0.0, 1 - update / max(1.0, span))
 
 
-def rarity(seen: Tensor, followed: Tensor) -> Tensor:
-    """1 / sqrt(how many of the batch's latents are near each), where an observation has `followed`.
-
-    Its mean is taken away, so it pays neither for staying alive nor for dying.
-    """
-    points, counted = seen.flatten(1).float(), followed.flatten().float()
-    count = counted.sum().clamp(min=1)
-    points = points - (points * counted[:, None]).sum(0) / count
-    squares = points.square().sum(1)
-    some = slice(None, None, -(-len(points) // _MOST_COUNTED))
-    distances = (squares[:, None] + squares[some] - 2 * points @ points[some].T).clamp(min=0)
-    near = _NEAR * 2 * (squares * counted).sum() / count + 1e-6
-    neighbours = ((-distances / near).clamp(min=-30).exp() * counted[some]).sum(1)
-    bonus = neighbours.clamp(min=1).rsqrt()
-    return ((bonus - (bonus * counted).sum() / count) * counted).view_as(followed)
-
-
 def bonus_loss(
     network: Network,
     target: Network,
@@ -55,10 +36,11 @@ def bonus_loss(
     seen: Tensor,  # the same, of the real observations
     embedded: Tensor,  # [steps, batch, ...] the actions
     followed: Tensor,  # [steps, batch]
+    bonus: Tensor,  # [steps, batch]
 ) -> Tensor:
     """At each step. What is to come is the best of the replay's way and of other rows' actions."""
     with torch.no_grad():
-        bonus, bound = rarity(seen, followed), 1 / (1 - network.bonus_discount)
+        bound = 1 / (1 - network.bonus_discount)
         others = torch.cat([embedded.roll(1 + n, 1) for n in range(_OTHER_ACTIONS)]).flatten(0, 1)
         after = target.dynamics(torch.cat([seen] * _OTHER_ACTIONS), others)
         tried = target.novelty(after).view(-1, *followed.shape)

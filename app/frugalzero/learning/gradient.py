@@ -48,6 +48,8 @@ def gradient(objective: Objective, batch: Batch, noise: Noise) -> Gradient:
         for buffer, old in zip(running, before, strict=True):
             buffer.copy_(torch.where(sound, buffer, old))
         follow(loss.level, sound, objective.network, objective.target)
+        if objective.visits is not None and loss.tally is not None:
+            objective.visits.keep(loss.tally, sound)
         return Gradient(
             joined / (norm / objective.settings.max_grad_norm).clamp(min=1),
             tuple(found.get(each) is not None for each in parameters),

@@ -18,6 +18,7 @@ from frugalzero.learning.objective import Noise, Objective
 from frugalzero.learning.optimizer import Optimizer, learning_rate
 from frugalzero.learning.own_optimizer import OwnOptimizer
 from frugalzero.learning.supplied import SuppliedLoss
+from frugalzero.learning.visits import Visits
 from frugalzero.model.network import Network, Weights, load, seeded, to_array
 from frugalzero.model.precision import without_tf32
 from frugalzero.model.transfer import to_device
@@ -55,6 +56,10 @@ class Learner:
         self._calibrated = False
         self._device, self._running = torch.device(device), self.network.running_statistics()
         self.metric_names: tuple[str, ...] = ()  # known from the first update on
+        self._visits = None
+        if (head := self.network.bonus_head) is not None:
+            size = head.get_parameter("0.weight").shape[1]
+            self._visits = Visits(size, settings.network.seed, rank is not None).to(device)
         objective = Objective(
             self.network,
             self.target,
@@ -66,6 +71,7 @@ class Learner:
             build_part("value_target", settings.value_target)
             if settings.value_target.factory
             else None,
+            self._visits,
         )
         kind = OwnOptimizer if settings.optimizer.factory else Optimizer
         self.optimizer = kind(objective.parameters, settings.optimizer)
@@ -158,6 +164,8 @@ class Learner:
             yield from network.state_dict(prefix=f"{role}.").items()
         if self._added is not None:
             yield from self._added.state_dict(prefix="loss.").items()
+        if self._visits is not None:
+            yield from self._visits.state_dict(prefix="visits.").items()
 
     def state(self) -> Weights:
         arrays = {name: to_array(tensor) for name, tensor in self._tensors()}

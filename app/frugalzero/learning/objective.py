@@ -19,6 +19,7 @@ from frugalzero.learning.targets import (
     stacks_at,
     value_targets,
 )
+from frugalzero.learning.visits import Tally, Visits
 from frugalzero.learning.weighting import foreseen, freshness
 from frugalzero.model.distribution import Fit
 from frugalzero.model.network import Network
@@ -45,6 +46,7 @@ class Loss(NamedTuple):
     errors: Tensor  # [batch] of the value at the start position, scaled
     metrics: dict[str, Tensor]  # one number each, which is logged under its name
     level: Level
+    tally: Tally | None
 
 
 def _scale_gradient(tensor: Tensor, scale: float) -> Tensor:
@@ -62,11 +64,12 @@ class Objective:
         shared: bool = False,
         added: nn.Module | None = None,
         own_target: Callable[[Window], Tensor] | None = None,
+        visits: Visits | None = None,
     ) -> None:
-        """`shared`: the batch is one rank's part of a larger one. The last two are a user's."""
+        """`shared`: the batch is one rank's part of more. `added` and `own_target` are a user's."""
         self.settings, self.rl, self.augmentation, self.shared = train, rl, augmentation, shared
         self.network, self.target, self.added = network, target, added
-        self.own_target = own_target
+        self.own_target, self.visits = own_target, visits
         self.parameters = dict(network.named_parameters())
         if added is not None:
             self.parameters |= added.named_parameters(prefix="loss")
@@ -147,8 +150,10 @@ class Objective:
             + train.consistency_coeff * terms["loss/consistency"]
             + train.decoder_coeff * terms["loss/decoder"]
         )
-        if network.bonus_head is not None:
-            each = bonus_loss(network, target, predicted, seen, embedded, followed)
+        tally = None
+        if self.visits is not None:
+            rarity, tally = self.visits.rarity(seen, followed)
+            each = bonus_loss(network, target, predicted, seen, embedded, followed, rarity)
             terms["loss/bonus"] = _BONUS_COEFF * (each * (real * leaving)[:-1]).sum()
             total = total + terms["loss/bonus"]
         if network.spec.dimensions:
@@ -175,7 +180,7 @@ class Objective:
             unroll = Unroll(network, sampled, *outputs, value_target, reward_target, real * weight)
             total, metrics = self.added(unroll, total, metrics)
         level = measured(value_target[0], errors, batch, target, self._mean)
-        return Loss(total, errors, metrics, level)
+        return Loss(total, errors, metrics, level, tally)
 
     def _represent(self, batch: Batch, noise: Noise, begin: int, end: int) -> Tensor:
         """The latents of the real observations at these positions, each augmented on its own."""

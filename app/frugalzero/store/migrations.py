@@ -101,6 +101,12 @@ def weights(arrays: dict[str, Any]) -> dict[str, Any]:
     return {k: x for k, x in arrays.items() if not k.endswith(_GRID_SCALES) or x.any()}
 
 
+def learner_state(arrays: dict[str, Any]) -> dict[str, Any]:
+    """Early in format 3, curiosity kept no counts. Such a run begins them afresh."""
+    fresh = {"visits.counts": np.zeros((4, 4096), "f"), "visits.middle": np.zeros(48, "f")}
+    return (fresh if "online.curiosity" in arrays else {}) | weights(arrays)
+
+
 def of_weights(stored: Mapping[str, Any], spaces: str, arrays: dict[str, Any]) -> dict[str, Any]:
     """`settings`, with the one that older formats showed only in their weights."""
     has_grids = any(leaf["kind"] == "grid" for leaf in json.loads(spaces)["observation"])
