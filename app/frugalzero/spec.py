@@ -42,6 +42,7 @@ class Spec:
     factors: tuple[int, ...] = ()  # how many values each has
     players: int = 1
     sensed: int | None = None  # with a memory: the vector's first numbers, which are observed
+    readings: int = 0  # of the observed numbers, those that are not part of a one-hot code
 
     @property
     def dimensions(self) -> int:

@@ -39,6 +39,7 @@ model:
   hidden_shape: 96
   rep_net_shape: 192
   dyn_shape: 192
+  val_net_shape: [128]
   reward_scale: 1
   raw_means: false
   reward_support:

@@ -26,6 +26,10 @@ model:
   min_std: 0.7
   decoder: false
   act_embed_shape: 16
+  hidden_shape: 64
+  rep_net_shape: 128
+  dyn_shape: 128
+  val_net_shape: [128]
   # A frame pays between 0 and 1, and a transition is two frames.
   reward_scale: 1
   raw_means: false

@@ -1,8 +1,10 @@
 from typing import get_args
 
 import pytest
+from gymnasium import spaces
 from support import CONTINUOUS, DISCRETE, PIXELS
 
+from frugalzero.envs.codec import Codec
 from frugalzero.errors import Refused
 from frugalzero.settings import recipes
 from frugalzero.settings.loading import read_settings
@@ -126,6 +128,21 @@ def test_each_recipe_names_itself_and_gives_every_default_that_the_schema_leaves
     recipe = recipes.option("recipe", name)
     assert recipe["recipe"] == name
     assert {name for name, key in KEYS.items() if key.by_recipe} <= recipe.keys()
+
+
+@pytest.mark.parametrize(
+    ("space", "memory", "width"),
+    [
+        (spaces.Box(-1, 1, (64,)), False, 64),
+        (spaces.Box(-1, 1, (65,)), False, 128),
+        (spaces.Box(-1, 1, (8,)), True, 64),
+        (spaces.Discrete(500), False, 64),
+    ],
+)
+def test_the_network_widens_for_many_readings_but_not_for_codes_or_a_memory(space, memory, width):
+    spec = Codec(space, spaces.Discrete(2)).remembering(memory).spec
+    assert resolve({"model.memory": memory}, spec).model.hidden_shape == width
+    assert resolve({"model.hidden_shape": 32}, spec).model.hidden_shape == 32
 
 
 def test_a_recipe_can_be_named_and_auto_stands_for_its_value():

@@ -41,7 +41,8 @@ class Codec:
                 self.spatial[f"{kind}{number}"] = leaf
                 parts.append(Part(f"{kind}{number}", kind, leaf.model_shape))
         factors = () if actions.listed else actions.sizes
-        spec = Spec(tuple(parts), actions.listed, actions.size, factors, players)
+        readings = sum(leaf.model_shape[0] for leaf in self.flat if leaf.kind == "numbers")
+        spec = Spec(tuple(parts), actions.listed, actions.size, factors, players, readings=readings)
         self.spec = with_memory(spec) if memory else spec
 
     def remembering(self, memory: bool) -> "Codec":

@@ -38,15 +38,16 @@ def fitting(spec: Spec, offline: bool) -> str:
     return "discrete" if spec.discrete else "continuous"
 
 
-def addition(spec: Spec, agent_name: str, patches: bool) -> str | None:
-    """To our own recipes, for the way in which images are read."""
-    if agent_name != "compact_agent" or not spec.has("image"):
-        return None
-    return "patches" if patches else "pixels"
+def additions(spec: Spec, agent_name: str, patches: bool) -> list[str]:
+    """To our own recipes: for the way in which images are read, and for many readings."""
+    if agent_name != "compact_agent":
+        return []
+    added = ["patches" if patches else "pixels"] if spec.has("image") else []
+    return added + ["width"] * (spec.readings > option("recipe", "base")["model.hidden_shape"])
 
 
 def described(config: Config, spec: Spec) -> str:
-    added = addition(spec, config.agent_name, config.model.patches)
+    added = " and ".join(additions(spec, config.agent_name, config.model.patches))
     return f"{config.recipe}{f', with {added}' if added else ''}"
 
 

@@ -112,7 +112,7 @@ def _with_its_recipe(
     _fill(early, {"model.patches": spec.spatial and compact and not own_encoder})
     name = recipes.named(given) or recipes.fitting(spec, early["data.total_transitions"] == 0)
     recipe = recipes.option("recipe", name)
-    if addition := recipes.addition(spec, early["agent_name"], early["model.patches"]):
+    for addition in recipes.additions(spec, early["agent_name"], early["model.patches"]):
         recipe = recipe | recipes.option("recipe/with", addition)
     chosen = _over(recipe, given) | {"model.patches": early["model.patches"]}
     recipe = recipe | recipes.excluded(chosen, spec, replaced)
