@@ -27,6 +27,7 @@ class Visits(nn.Module):
     counts: Tensor
     middle: Tensor
     _directions: Tensor
+    _place_values: Tensor
 
     def __init__(self, latent_size: int, seed: int, shared: bool = False) -> None:
         """`shared`: each batch is one rank's part of a larger one."""
@@ -34,6 +35,7 @@ class Visits(nn.Module):
         self.shared = shared
         drawn = stream_for(seed, "visits").standard_normal((latent_size, _TABLES * _BITS))
         self.register_buffer("_directions", torch.tensor(drawn).float(), persistent=False)
+        self.register_buffer("_place_values", 2.0 ** torch.arange(_BITS), persistent=False)
         self.register_buffer("counts", torch.zeros(_TABLES, 2**_BITS))
         self.register_buffer("middle", torch.zeros(_TABLES * _BITS))
 
@@ -46,7 +48,8 @@ class Visits(nn.Module):
         counted = followed.flatten().float()
         along = (seen.flatten(1).float() @ self._directions).float()
         sides = (along > self.middle).view(-1, _TABLES, _BITS)
-        cells = (sides * 2 ** torch.arange(_BITS, device=seen.device)).sum(2).T
+        # Summed as floats: with whole numbers, the compiled code yields cells outside the table.
+        cells = (sides * self._place_values).sum(2).long().T
         new = torch.zeros_like(self.counts).scatter_add(1, cells, counted.expand_as(cells))
         counts = (1 - _FADING) * self.counts + self._over_ranks(new)
         bonus = _GAIN * counts.gather(1, cells).clamp(min=1).rsqrt().mean(0)
