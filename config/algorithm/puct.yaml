@@ -8,6 +8,7 @@ priority:
   prefer_recent: false
 train:
   policy_target: candidates
+  reward_loss_coeff: 1
 mcts:
   algorithm: puct
   num_simulations: 50

@@ -24,6 +24,7 @@ train:
   value_target: max
   policy_target: candidates
   batch_size: 64
+  reward_loss_coeff: 1
   value_loss_coeff: 0.5
   policy_gradient_scale: 1
   consistency_coeff: 2

@@ -24,6 +24,7 @@ train:
   eval_n_episode: 4
   batch_size: 64
   policy_target: candidates
+  reward_loss_coeff: 1
   consistency_coeff: 2
   final_entropy: null
   decoder_coeff: 3

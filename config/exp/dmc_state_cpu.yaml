@@ -19,6 +19,7 @@ mcts:
   std_magnification: 3
 train:
   policy_target: candidates
+  reward_loss_coeff: 1
   replay_ratio: 0.7
   final_entropy: null
   eval_n_episode: 4

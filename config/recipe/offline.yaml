@@ -14,6 +14,7 @@ priority:
   prefer_recent: false
 train:
   batch_size: 64
+  reward_loss_coeff: 1
   value_loss_coeff: 0.5
   policy_loss_coeff: 3
   policy_gradient_scale: 1

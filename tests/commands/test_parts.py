@@ -138,8 +138,8 @@ def test_a_loss_term_is_minimised_and_logged_by_name_and_an_agent_does_not_need_
     first, *_, last = rows(tmp_path / "run", "loss/inverse")
     assert last["loss/inverse"] < 0.5 * first["loss/inverse"]
     assert last["latent/spread"] > 0
-    others = last["loss/reward"] + last["loss/value"] + last["loss/policy"]
-    others += last["loss/ending"] + 2 * last["loss/consistency"]
+    others = 4 * (last["loss/reward"] + last["loss/ending"]) + last["loss/value"]
+    others += last["loss/policy"] + 2 * last["loss/consistency"]
     others += 10 * last["loss/decoder"] + last["loss/bonus"]
     assert last["loss/total"] == pytest.approx(others + last["loss/inverse"], abs=1e-4)
     (tmp_path / "loss.py").unlink()

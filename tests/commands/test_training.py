@@ -88,6 +88,10 @@ def test_a_folder_that_holds_a_run_is_refused(run):
 def test_a_new_run_starts_from_an_agent(run, tmp_path):
     train(tmp_path / "on", train__load_model_path=run[0], train__training_steps=0, env__base_seed=5)
     assert same(weights(tmp_path / "on"), weights(run[0]))
+    train(tmp_path / "wide", train__training_steps=0, model__hidden_shape=24, model__dyn_shape=40)
+    inherit = {"model__hidden_shape": "auto", "model__dyn_shape": "auto"}
+    train(tmp_path / "too", train__load_model_path=tmp_path / "wide", **inherit)
+    assert frugalzero.load_agent(tmp_path / "too").config.model.dyn_shape == 40
     with pytest.raises(Refused, match=r"load_model_path: model\.hidden_shape=32"):
         train(tmp_path / "off", train__load_model_path=run[0], model__hidden_shape=32)
 

@@ -64,12 +64,13 @@ def _starting() -> Iterator[None]:
 
 
 def with_its_layout(values: dict[str, Any]) -> dict[str, Any]:
-    """A run that starts from an agent has its bins, encoder and heads, unless told which."""
+    """A run that starts from an agent has its bins, widths, encoder and heads, unless told which."""
     with _starting():
         stored = agent_file.read(values["train.load_model_path"]).settings
     names = ["model.patches", "model.end_flag", "model.decoder", "model.standardise_grids"]
     names += ["model.raw_means", "model.bonus_head", "model.memory", "env.factored_actions"]
-    names += ["model.twin_values", "model.act_embed_shape"]
+    names += ["model.twin_values", "model.act_embed_shape", "model.hidden_shape"]
+    names += [f"model.{part}_shape" for part in ("rep_net", "dyn", "rew_net", "val_net", "pi_net")]
     for head in ("reward", "value"):
         names += [f"model.{head}_support.transformed", f"model.{head}_support.bins"]
     return values | {name: stored[name] for name in names if values.get(name, AUTO) == AUTO}

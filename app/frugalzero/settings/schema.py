@@ -206,7 +206,7 @@ class TrainSettings:
     save_ckpt_seconds: float = key(180.0, "Longest time between checkpoints.", above=0)
     mini_batch_size: int = count(256, "Roots in a reanalysis call.")
     reward_loss_coeff: float = amount(
-        1.0, "Weight of the reward and end-flag losses.", at_most=LARGEST
+        RECIPE, "Weight of the reward and end-flag losses.", at_most=LARGEST
     )
     value_loss_coeff: float = amount(
         RECIPE, "Weight of the value loss (half the cross-entropy).", at_most=LARGEST
