@@ -64,7 +64,7 @@ def _starting() -> Iterator[None]:
 
 
 def with_its_layout(values: dict[str, Any]) -> dict[str, Any]:
-    """A run that starts from an agent has its bins, widths, encoder and heads, unless told which."""
+    """A run that starts from an agent has its bins, widths, encoder and heads by default."""
     with _starting():
         stored = agent_file.read(values["train.load_model_path"]).settings
     names = ["model.patches", "model.end_flag", "model.decoder", "model.standardise_grids"]
