@@ -27,6 +27,7 @@ priority:
 train:
   policy_target: candidates
   batch_size: 64
+  reward_loss_coeff: 1
   value_loss_coeff: 0.5
   policy_gradient_scale: 1
   consistency_coeff: 2
@@ -47,6 +48,7 @@ model:
     range: [-1, 1]
     bins: 3
   value_support:
+    # All that clipped rewards can add up to under this discount.
     transformed: false
-    range: [-15, 15]
-    bins: 61
+    range: [-51, 51]
+    bins: 125
