@@ -88,7 +88,7 @@ def loss_and_gradient(family, batch=0, **changes):
     config, spec, batches = workload(family, **SENSITIVE | changes)
     learner = Learner(for_learner(config), spec, "cpu")
     settings = config.train, config.rl, config.augmentation
-    objective = Objective(learner.network, learner.target, *settings)
+    objective = Objective(learner.network, learner.target, *settings, visits=learner._visits)
     inputs = (map_arrays(torch.from_numpy, x) for x in (batches[batch], learner._noise(8)))
     loss = objective(*inputs)
     loss.total.backward()
