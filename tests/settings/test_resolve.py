@@ -1,3 +1,4 @@
+from itertools import pairwise
 from typing import get_args
 
 import pytest
@@ -143,6 +144,26 @@ def test_the_network_widens_for_many_readings_but_not_for_codes_or_a_memory(spac
     spec = Codec(space, spaces.Discrete(2)).remembering(memory).spec
     assert resolve({"model.memory": memory}, spec).model.hidden_shape == width
     assert resolve({"model.hidden_shape": 32}, spec).model.hidden_shape == 32
+
+
+@pytest.mark.parametrize("spec", [DISCRETE, CONTINUOUS, PIXELS])
+def test_each_size_spends_more_than_the_last_and_medium_is_the_default(spec):
+    def sized(*words):
+        return resolve(read_settings(None, words).values, spec)
+
+    sizes = [sized(f"size={name}") for name in ("small", "medium", "large")]
+    for less, more in pairwise(sizes):
+        assert less.model.hidden_shape < more.model.hidden_shape
+        assert less.train.batch_size < more.train.batch_size
+        assert less.total_updates < more.total_updates
+        assert less.mcts.num_simulations <= more.mcts.num_simulations
+    assert sizes[1] == sized()
+
+
+def test_a_size_wins_over_the_preset_and_a_key_over_the_size():
+    values = read_settings("atari_cpu", ["train.batch_size=7", "size=large"]).values
+    assert (values["model.hidden_shape"], values["train.batch_size"]) == (128, 7)
+    assert values["rl.td_steps"] == 8
 
 
 def test_a_recipe_can_be_named_and_auto_stands_for_its_value():

@@ -1,0 +1,3 @@
+# @package _global_
+# The defaults, or the experiment file's own sizes.
+{}
