@@ -141,4 +141,5 @@ def restore(checkpoint: Path, config: Config, spec: Spec) -> tuple[Ledger, Array
     fits = done.transitions + sum(done.round) <= config.data.total_transitions
     if not (config.data.sync and fits and len(done.round) == config.actors.data_worker):
         done.round = []
-    return ledger, checkpoints.read_arrays(checkpoint / checkpoints.TRAINER)[0]
+    trainer, _ = checkpoints.read_arrays(checkpoint / checkpoints.TRAINER)
+    return ledger, migrations.learner_state(trainer)

@@ -72,7 +72,7 @@ def read_facts(path: Path) -> Any:
 
 
 def read_arrays(path: Path) -> tuple[dict[str, Array], Any]:
-    return migrations.learner_state(safetensors.numpy.load_file(path)), read_facts(path)
+    return migrations.weights(safetensors.numpy.load_file(path)), read_facts(path)
 
 
 def frames_name(checkpoint: Path, first_id: int) -> str:

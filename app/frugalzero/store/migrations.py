@@ -104,7 +104,7 @@ def weights(arrays: dict[str, Any]) -> dict[str, Any]:
 def learner_state(arrays: dict[str, Any]) -> dict[str, Any]:
     """Early in format 3, curiosity kept no counts. Such a run begins them afresh."""
     fresh = {"visits.counts": np.zeros((4, 4096), "f"), "visits.middle": np.zeros(48, "f")}
-    return (fresh if "online.curiosity" in arrays else {}) | weights(arrays)
+    return (fresh if "online.curiosity" in arrays else {}) | arrays
 
 
 def of_weights(stored: Mapping[str, Any], spaces: str, arrays: dict[str, Any]) -> dict[str, Any]:
