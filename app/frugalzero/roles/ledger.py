@@ -68,7 +68,7 @@ class Ledger:
     def include(self, shipment: Shipment, discount: float) -> None:
         self.statistics = self.statistics.including(shipment, discount)
         if "vector" in shipment.observation:
-            self.usual = self.usual.including(shipment.observation["vector"])
+            self.usual = self.usual.including(shipment.observation["vector"], shipment.stream)
 
     def scales(self) -> Statistics:
         """What the trainer scales by."""

@@ -126,9 +126,13 @@ def statistics(stored: dict[str, Any]) -> dict[str, Any]:
 
 
 def usual(stored: dict[str, Any], numbers: int) -> dict[str, Any]:
-    """Before format 3 no reading counted as wild, and in those runs none ever will."""
-    sample, spread = np.zeros((0, numbers), np.float32), np.full(numbers, np.inf)
-    return stored or {"sample": sample, "spread": spread, "counts": np.array([2**62, 2**62])}
+    """Before format 3 no reading counted as wild, and in those runs none ever will.
+
+    Early in format 3, motion was not told from faults.
+    """
+    none, spread = np.zeros((0, numbers), np.float32), np.full(numbers, np.inf)
+    never = {"sample": none, "spread": spread, "counts": np.array([2**62, 2**62])}
+    return {"last": none, "far": np.zeros((4, numbers))} | (stored or never)
 
 
 def replay_facts(stored: dict[str, Any], logged: int) -> dict[str, Any]:
