@@ -50,12 +50,12 @@ def _pause(setup: Setup) -> Figure:
     replay, trainer, pauses = ReplayServer(setup), m.Name("trainer"), []
     storage, learner = Storage(setup, replay), Learner(for_learner(setup.config), PONG, "cpu")
     storage.request(trainer)
-    storage.finish(trainer, m.Trained(learner.network.weights(), learner.target.weights()), 0)
+    storage.finish(trainer, m.Trained(learner.acting.weights(), learner.reanalyzing.weights()), 0)
     for to_come in (3, 2, 1, 0):
         _fill(setup.config, replay, replay.capacity - to_come * NEW_BETWEEN_CHECKPOINTS)
         storage.phase, began = Phase.STOPPING, time.perf_counter()
         storage.request(trainer)
-        storage.finish(trainer, m.Saved(learner.network.weights(), learner.state()), 0)
+        storage.finish(trainer, m.Saved(learner.acting.weights(), learner.state()), 0)
         pauses.append(time.perf_counter() - began)
     pause, period = median(pauses[1:]), setup.config.train.save_ckpt_seconds
     detail = f"{pause:.2f} s every {period:.0f} s; writing all frames takes {pauses[0]:.0f} s"

@@ -8,6 +8,7 @@ priority:
   prefer_recent: false
 train:
   policy_target: candidates
+  averaging: 0
   reward_loss_coeff: 1
 mcts:
   algorithm: puct

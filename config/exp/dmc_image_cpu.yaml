@@ -15,6 +15,7 @@ data:
   total_transitions: 50000
   persistence: 0.8
 optimizer:
+  type: AdamW
   lr: 1.5e-3
   weight_decay: 0.01
 priority:
@@ -24,6 +25,7 @@ train:
   eval_n_episode: 4
   batch_size: 64
   policy_target: candidates
+  averaging: 0
   reward_loss_coeff: 1
   consistency_coeff: 2
   final_entropy: null

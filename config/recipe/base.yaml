@@ -29,6 +29,7 @@ train:
   self_play_update_interval: 60
   reanalyze_update_interval: 20
   target_lag: false
+  averaging: 0
   reward_loss_coeff: 4
   value_loss_coeff: 1
   policy_loss_coeff: 1

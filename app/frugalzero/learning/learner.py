@@ -2,8 +2,9 @@
 
 import copy
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from functools import partial
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -12,11 +13,12 @@ from torch import Tensor, distributed
 
 from frugalzero.compiler.function import Compiled
 from frugalzero.errors import RunFailed
-from frugalzero.learning import ranks
+from frugalzero.learning import averaging, ranks
 from frugalzero.learning.gradient import gradient
 from frugalzero.learning.objective import Noise, Objective
 from frugalzero.learning.optimizer import Optimizer, learning_rate
 from frugalzero.learning.own_optimizer import OwnOptimizer
+from frugalzero.learning.soap import Soap
 from frugalzero.learning.supplied import SuppliedLoss
 from frugalzero.learning.visits import Visits
 from frugalzero.model.network import Network, Weights, load, seeded, to_array
@@ -26,6 +28,7 @@ from frugalzero.parts.files import build_part
 from frugalzero.replay.records import Batch, map_arrays
 from frugalzero.replay.statistics import Statistics
 from frugalzero.seeds import seed_for, stream_for
+from frugalzero.settings.schema import OptimizerSettings
 from frugalzero.settings.sections import LearnerSettings
 from frugalzero.spec import Spec
 
@@ -35,6 +38,14 @@ class Step(NamedTuple):
 
     errors: Tensor  # [batch]
     metrics: Tensor  # by `Learner.metric_names`, joined so that they return to the host in one copy
+
+
+def _optimizer(
+    named: Mapping[str, Tensor], settings: OptimizerSettings, shared: bool
+) -> Optimizer | OwnOptimizer | Soap:
+    if settings.factory:
+        return OwnOptimizer(named, settings)
+    return Soap(named, settings, shared) if settings.type == "SOAP" else Optimizer(named, settings)
 
 
 class Learner:
@@ -51,8 +62,13 @@ class Learner:
         self.network.to(device)
         self.target = copy.deepcopy(self.network).eval().requires_grad_(False)
         # The online weights, then the copies that they pass through on the way to the target.
-        lagging = [copy.deepcopy(self.target)] if settings.train.target_lag else []
-        self._copies = [self.network, *lagging, self.target]
+        lagging = {"lagging": copy.deepcopy(self.target)} if settings.train.target_lag else {}
+        self._copies = {"online": self.network, **lagging, "target": self.target}
+        self._chain = list(self._copies.values())
+        # Those that are published: to act and be stored, and to reanalyze.
+        self.acting, self.reanalyzing = self.network, self.target
+        if settings.train.averaging:
+            self.acting = self.reanalyzing = self._copies["average"] = copy.deepcopy(self.target)
         self._calibrated = False
         self._device, self._running = torch.device(device), self.network.running_statistics()
         self.metric_names: tuple[str, ...] = ()  # known from the first update on
@@ -73,8 +89,7 @@ class Learner:
             else None,
             self._visits,
         )
-        kind = OwnOptimizer if settings.optimizer.factory else Optimizer
-        self.optimizer = kind(objective.parameters, settings.optimizer)
+        self.optimizer = _optimizer(objective.parameters, settings.optimizer, rank is not None)
         self.gradient = Compiled(
             partial(gradient, objective),
             "the update",
@@ -84,7 +99,7 @@ class Learner:
         )
 
     def start_from(self, weights: Weights) -> None:
-        for network in self._copies:
+        for network in self._copies.values():
             network.load_weights(weights)
         self._calibrated = bool(self.network.calibrated)
 
@@ -94,7 +109,7 @@ class Learner:
         Only their value range widens, since it fitted that run's returns.
         """
         if own := self.settings.train.load_model_path is None:
-            for network in self._copies if self.updates == 0 else [self.network]:
+            for network in self._copies.values() if self.updates == 0 else [self.network]:
                 network.set_scales(statistics.mean, statistics.variance)
         running = own and self.settings.network.model.reward_scale == "running"
         if statistics.rewarded and (running or not self._calibrated):
@@ -103,11 +118,11 @@ class Learner:
                 typical = max(typical, 1 / float(self.network.reward_scale))
             self._calibrated = True
             largest_return = statistics.largest_return if running else math.inf
-            for network in self._copies:
+            for network in self._copies.values():
                 network.calibrate(typical, statistics.largest_reward, largest_return)
                 network.calibrated.fill_(True)
         elif self.settings.network.model.reward_scale == "running":
-            for network in self._copies:
+            for network in self._copies.values():
                 network.make_room(statistics.largest_return)
 
     def update(self, batch: Batch) -> Step:
@@ -126,6 +141,8 @@ class Learner:
         self.updates += 1
         if self.updates % settings.train.reanalyze_update_interval == 0:
             self._refresh_target()
+        if span := settings.train.averaging:
+            averaging.follow(self.acting, self.network, self.updates, span)
         return Step(found.errors, found.metrics)
 
     def _check_names(self, names: tuple[str, ...]) -> None:
@@ -153,14 +170,13 @@ class Learner:
     def _refresh_target(self) -> None:
         self.share_batch_statistics()
         self.network.fit_value_unit()
-        for newer, older in reversed(list(zip(self._copies, self._copies[1:], strict=False))):
+        for newer, older in reversed(list(pairwise(self._chain))):
             torch._foreach_copy_(
                 [*older.parameters(), *older.buffers()], [*newer.parameters(), *newer.buffers()]
             )
 
     def _tensors(self) -> Iterator[tuple[str, Tensor]]:
-        roles = ("online", "lagging", "target") if len(self._copies) == 3 else ("online", "target")
-        for role, network in zip(roles, self._copies, strict=True):
+        for role, network in self._copies.items():
             yield from network.state_dict(prefix=f"{role}.").items()
         if self._added is not None:
             yield from self._added.state_dict(prefix="loss.").items()

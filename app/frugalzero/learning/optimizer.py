@@ -41,15 +41,17 @@ def views(joined: Tensor, parameters: Sequence[Tensor]) -> list[Tensor]:
 
 
 class Optimizer:
-    def __init__(self, named: Mapping[str, Tensor], settings: OptimizerSettings) -> None:
-        self.settings, parameters = settings, list(named.values())
+    def __init__(
+        self, named: Mapping[str, Tensor], settings: OptimizerSettings, beta2: float = 0.999
+    ) -> None:
+        self.settings, self._beta2, parameters = settings, beta2, list(named.values())
         self._sizes = [each.numel() for each in parameters]
         weights = torch.cat([flattened(each, each.detach()) for each in parameters])
         for parameter, view in zip(parameters, views(weights, parameters), strict=True):
             parameter.data = view
         kinds = ("momentum",) if settings.type == "SGD" else ("momentum", "variance")
         moments = {kind: torch.zeros_like(weights) for kind in kinds}
-        self._joined = [weights, *moments.values()]
+        self.weights, self._joined = weights, [weights, *moments.values()]
         self._steps = weights.new_zeros(len(parameters))
         by_kind = {kind: views(each, parameters) for kind, each in moments.items()}
         if settings.type != "SGD":
@@ -60,6 +62,9 @@ class Optimizer:
             for name, tensor in zip(named, tensors, strict=True)
         }
         self._in_step = True  # all parameters have made equally many steps
+
+    def moments(self, name: str) -> tuple[Tensor, Tensor]:
+        return self._state[f"momentum.{name}"], self._state[f"variance.{name}"]
 
     def state(self) -> Weights:
         return {name: to_array(tensor) for name, tensor in self._state.items()}
@@ -110,7 +115,7 @@ class Optimizer:
                 [],
                 steps,
                 beta1=0.9,
-                beta2=0.999,
+                beta2=self._beta2,
                 eps=1e-8,
                 amsgrad=False,
                 **shared,

@@ -41,6 +41,7 @@ _FIXED = (
     "mcts.num_sampled_actions",
     "train.start_transitions",
     "train.target_lag",
+    "train.averaging",
     "train.load_model_path",
     "data.dataset",
     *(f"env.{name}" for name in ("env", "game", "base_seed", "n_skip", "n_stack", "obs_shape")),

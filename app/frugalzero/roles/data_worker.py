@@ -98,7 +98,8 @@ class DataWorker:
         games = {}
         for row, game in enumerate(self._games):
             blocks = [np.array(game.actions)] if game.actions else []
-            games[self.first_stream + row] = Game(game.number, blocks, game.digest)
+            stall = self._explorer.stalls.state[row].tolist()
+            games[self.first_stream + row] = Game(game.number, blocks, game.digest, stall)
             game.actions = []
         return games
 
@@ -111,7 +112,7 @@ class DataWorker:
         spells = [
             (self.first_stream + n, self._games[n].number, self._lengths[n] // SPELL) for n in rows
         ]
-        actions = self._explorer.actions(rows, spells, plan.action, legal, version, rewarded, rng)
+        actions = self._explorer.actions(rows, spells, plan, legal, version, rewarded, rng)
         if self.config.env.real_time:
             self._latencies.append(time.perf_counter() - self._seen_at)
         step = self.envs.step(rows, actions)
@@ -158,7 +159,7 @@ class DataWorker:
     def _advance(self, rows: Array, actions: Array, step: Step) -> dict[str, Array]:
         """Returns the observations, with any memory."""
         self.tick()
-        self._explorer.remember(rows, actions)
+        self._explorer.remember(rows, actions, step.reward)
         self._digest(rows, step)
         self._scores[rows] += (1 - 2 * self._movers[rows]) * step.score  # the first player's
         self._lengths[rows] += 1
@@ -187,6 +188,7 @@ class DataWorker:
         if not (game and game.actions and self._replays):
             return
         self._reset(rows)
+        self._explorer.stalls.state[row] = game.stall or 0
         actions: Array = np.concatenate(game.actions)
         for action in actions[:, None]:
             legal = self._stacks.of(rows)[1]

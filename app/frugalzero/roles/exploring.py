@@ -7,7 +7,8 @@ import numpy as np
 from frugalzero.envs.steps import Envs
 from frugalzero.learning.curiosity import curious_share, random_share
 from frugalzero.model import sampling
-from frugalzero.search.planner import Planner
+from frugalzero.roles.stalls import Stalls
+from frugalzero.search.planner import Plan, Planner
 from frugalzero.seeds import seed_for
 from frugalzero.settings.schema import Config
 from frugalzero.spec import Array
@@ -22,26 +23,27 @@ class Explorer:
         self._last: Array = np.zeros((envs.count, spec.action_size), np.float32)
         if spec.discrete:
             self._last = np.zeros(envs.count, np.int64)
-        self._has_acted = np.zeros(envs.count, bool)
+        self._has_acted, self._reward = np.zeros(envs.count, bool), np.zeros(envs.count)
+        self.stalls = Stalls(planner.network, envs.count)
 
     def forget(self, rows: Array) -> None:
         self._has_acted[rows] = False
 
-    def remember(self, rows: Array, actions: Array) -> None:
-        self._last[rows], self._has_acted[rows] = actions, True
+    def remember(self, rows: Array, actions: Array, reward: Array) -> None:
+        self._last[rows], self._reward[rows], self._has_acted[rows] = actions, reward, True
 
     def actions(
         self,
         rows: Array,
         spells: Sequence[tuple[int, ...]],  # a name for each row's
-        planned: Array,
+        plan: Plan,
         legal: Array | None,
         version: int,
         rewarded: bool,  # the weights have learnt from a reward
         rng: np.random.Generator,
     ) -> Array:
         """Others than the planned keep an agent from settling on its first loop or gait."""
-        config, actions = self._config, planned.copy()
+        config, actions = self._config, plan.action.copy()
         controller = config.eval.baseline if config.train.warm_up == "baseline" else None
         if controller and not version:
             return self._envs.advice(rows, controller)
@@ -52,11 +54,15 @@ class Explorer:
                 others = sampling.random(self._spec, len(rows), legal, rng)
             swapped = rng.random(len(rows)) < chance
             actions[swapped] = others[swapped]
-        if config.model.bonus_head and not controller:
-            in_use = float(self._planner.network.curiosity)
+        share = curious_share(config.rl.curiosity, version, config.total_updates)
+        if share and config.model.bonus_head and not controller:
+            network = self._planner.network
             lots = [seed_for(config.env.base_seed, "spell", *each) / 2**31 for each in spells]
-            share = in_use * curious_share(config.rl.curiosity, version, config.total_updates)
-            if len(drawn := np.flatnonzero(np.less(lots, share))):
+            curious = np.less(lots, share * float(network.curiosity))
+            if network.follows_level:
+                starts, value = ~self._has_acted[rows], plan.targets.value
+                curious |= self.stalls.found(rows, starts, self._reward[rows], value)
+            if len(drawn := np.flatnonzero(curious)):
                 actions[drawn] = self._planner.most_novel(drawn, legal, rng)
         if config.data.persistence and not rewarded:
             self._persist(actions, rows, legal, rng)

@@ -82,7 +82,7 @@ class Ledger:
             known = self.games.get(stream)
             actions = known.actions if known and known.number == game.number else []
             actions += [block.copy() for block in game.actions]
-            self.games[stream] = Game(game.number, actions, game.digest)
+            self.games[stream] = replace(game, actions=actions)
 
 
 def save(checkpoint: Path, ledger: Ledger, trainer: Arrays) -> dict[str, str]:
@@ -101,7 +101,7 @@ def save(checkpoint: Path, ledger: Ledger, trainer: Arrays) -> dict[str, str]:
         "counters": asdict(ledger.counters),
         "books": asdict(ledger.log_state),
         "snapshots": {label: snapshot[1:] for label, snapshot in snapshots.items()},
-        "games": [(stream, game.number, game.digest) for stream, game in ledger.games.items()],
+        "games": [(n, game.number, game.digest, *game.stall) for n, game in ledger.games.items()],
         "collected": list(ledger.collected.items()),
     }
     return {
@@ -130,9 +130,9 @@ def restore(checkpoint: Path, config: Config, spec: Spec) -> tuple[Ledger, Array
         elif config.train.eval_n_episode:
             ledger.snapshots.append(snapshot)
     actions = checkpoints.unnest("actions", arrays)
-    for stream, number, digest in facts["games"]:
+    for stream, number, digest, *stall in facts["games"]:
         played = [actions[str(stream)]] if str(stream) in actions else []
-        ledger.games[stream] = Game(number, played, digest)
+        ledger.games[stream] = Game(number, played, digest, stall)
 
     winner, goal = ledger.weights.get("winner"), config.train.stop_score
     if winner and (goal is None or winner.score is None or winner.score < goal):

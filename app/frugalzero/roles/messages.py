@@ -28,6 +28,7 @@ class Game:
     number: int  # with the stream, it gives the seed
     actions: list[Array] = field(default_factory=list)  # blocks of [steps, ...]
     digest: int = 0  # of all that the environment gave back
+    stall: list[float] = field(default_factory=list)  # its row of `Stalls.state`
 
 
 @dataclass(frozen=True)

@@ -37,14 +37,14 @@ class Trainer:
         if isinstance(grant, Train):
             return self._train(grant)
         if isinstance(grant, Save):
-            return Saved(learner.network.weights(), learner.state())
+            return Saved(learner.acting.weights(), learner.state())
         if grant.state is not None:
             learner.restore(grant.state)
         elif grant.weights is not None:
             learner.start_from(grant.weights)
         if not self.leads:
             return Trained(None, None)
-        return Trained(learner.network.weights(), learner.target.weights())
+        return Trained(learner.acting.weights(), learner.reanalyzing.weights())
 
     def close(self) -> None:
         """It holds nothing."""
@@ -74,8 +74,8 @@ class Trainer:
             learner.metric_names, applied.mean(0).tolist() if len(applied) else (), strict=False
         )
         return Trained(
-            learner.network.weights() if self.leads and grant.publish else None,
-            learner.target.weights() if self.leads and grant.publish_target else None,
+            learner.acting.weights() if self.leads and grant.publish else None,
+            learner.reanalyzing.weights() if self.leads and grant.publish_target else None,
             {name: mean for name, mean in means if math.isfinite(mean)},
             len(metrics) - len(applied),
             starved,

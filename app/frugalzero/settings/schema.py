@@ -143,7 +143,7 @@ class RlSettings:
 
 @dataclass(frozen=True)
 class OptimizerSettings:
-    type: Literal["SGD", "Adam", "AdamW"] = key(RECIPE, "The optimizer.")
+    type: Literal["SGD", "Adam", "AdamW", "SOAP"] = key(RECIPE, "The optimizer.")
     lr: float = key(RECIPE, "Peak learning rate.", above=0, at_most=LARGEST)
     lr_warm_up: float = key(
         RECIPE, "Share of the updates spent rising to it.", at_least=0, at_most=1
@@ -202,6 +202,9 @@ class TrainSettings:
     self_play_update_interval: int = count(RECIPE, "Updates between new weights for data workers.")
     reanalyze_update_interval: int = count(RECIPE, "Updates between copies to the target weights.")
     target_lag: bool = key(RECIPE, "The target weights are one such period late.")
+    averaging: int = amount(
+        RECIPE, "Updates over which the weights that act and search are averaged; 0: they are not."
+    )
     save_ckpt_interval: int = count(10_000, "Updates between checkpoints.")
     save_ckpt_seconds: float = key(180.0, "Longest time between checkpoints.", above=0)
     mini_batch_size: int = count(256, "Roots in a reanalysis call.")

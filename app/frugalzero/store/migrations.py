@@ -31,6 +31,7 @@ _BEFORE_THEY_WERE_KEYS = {
     "priority.prefer_recent": False,
     "train.policy_gradient_scale": 1.0,
     "train.final_entropy": None,
+    "train.averaging": 0,
     "mcts.mean_candidate": False,
     "mcts.mirrored": False,
     "mcts.inner_spread": 1.0,

@@ -1,0 +1,45 @@
+import numpy as np
+import pytest
+from updates import workload
+
+from frugalzero.model.network import Network
+from frugalzero.roles.stalls import Stalls
+from frugalzero.settings.sections import for_network
+
+STEPS = np.arange(100)
+
+
+def exploring(reward, value, level, starts=STEPS == 0):
+    """The steps in which one environment is told to explore. The discount is 0.99."""
+    config, spec, _ = workload("compact")
+    network = Network(for_network(config), spec)
+    network.value_support.centre.fill_(level)
+    stalls, row = Stalls(network, 1), np.array([0])
+    steps = zip(
+        *(each[:, None] for each in np.broadcast_arrays(starts, reward, value)), strict=True
+    )
+    return [n for n, step in enumerate(steps) if stalls.found(row, *step)[0]]
+
+
+@pytest.mark.parametrize(("reward", "value", "level"), [(0, 5, 40), (0, 150, 40), (-1, -90, -60)])
+def test_an_agent_that_stays_where_it_earns_little_explores_in_bursts(reward, value, level):
+    assert exploring(reward, value, level) == [*range(30, 50), *range(80, 100)]
+
+
+LEFT_ALONE = {
+    "holding the goal": (1, 100, 40),
+    "staying alive, with values a little too high": (1, 105, 105),
+    "nearing a reward": (0, 0.99 ** (100 - STEPS), 0.5),
+    "nearing the end of its costs": (-1, -100 * (1 - 0.99 ** (100 - STEPS)), -40),
+    "rewards that vary": (0.01 * np.sin(STEPS), 5, 40),
+    "before any reward": (0, 0, 0),
+}
+
+
+@pytest.mark.parametrize("name", LEFT_ALONE)
+def test_other_agents_are_left_alone(name):
+    assert not exploring(*LEFT_ALONE[name])
+
+
+def test_each_episode_gets_its_own_patience():
+    assert not exploring(0, 5, 40, starts=STEPS % 25 == 0)
