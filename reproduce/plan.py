@@ -113,7 +113,8 @@ def pixels(game: str, seed: int) -> Job:
 
 def control(game: str, seed: int) -> Job:
     budget = f"data.total_transitions={control_frames(game) // 2}"
-    return Job("control", game, seed, ("exp_config=dmc_state_cpu", budget), other_searches=True)
+    settings = "exp_config=dmc_state_cpu", budget, "eval.n_episodes=30"
+    return Job("control", game, seed, settings, other_searches=True)
 
 
 def control_frames(game: str) -> int:
