@@ -18,6 +18,20 @@ PRESETS = {
     "atari_cpu": (SMALL_PONG, ">= 1.6"),
     "dmc_image_cpu": (SMALL_WALKER_PIXELS, ">= 1"),
 }
+# What today's preset must be told, to make the update that the release's made.
+_SAME_WORK = {
+    "dmc_state_cpu": {
+        "optimizer.type": "AdamW",
+        "rl.curiosity": 0.0,
+        "train.averaging": 0,
+        "train.policy_target": "candidates",
+        "model.decoder": False,
+        "model.raw_means": False,
+        "model.act_embed_shape": 16,
+        "model.reward_support.bins": 21,
+        "model.value_support.bins": 51,
+    }
+}
 _SERVE = """
 import sys
 from benchmarks.timing import per_second
@@ -26,7 +40,7 @@ from benchmarks.workloads import preset
 from frugalzero.runtime.compute import computing
 from frugalzero.spec import Part, Spec
 with computing(1, "cpu"):
-    update = updating(preset({name!r}) | {{"device": "cpu"}}, {spec!r})
+    update = updating(preset({name!r}) | {{"device": "cpu"}} | {changes!r}, {spec!r})
     for _ in sys.stdin:
         print(per_second(update), flush=True)
 """
@@ -52,9 +66,10 @@ def beside_the_release() -> Iterator[Figure]:
         archive = subprocess.check_output(["git", "archive", RELEASE], cwd=ROOT)
         subprocess.run(["tar", "-x", "-C", released], input=archive, check=True)
         for name, (spec, target) in PRESETS.items():
-            code = _SERVE.format(name=name, spec=spec)
+            changes = {ROOT: _SAME_WORK.get(name, {}), Path(released): {}}
+            codes = {x: _SERVE.format(name=name, spec=spec, changes=changes[x]) for x in changes}
             with ExitStack() as stack:
-                sides = [stack.enter_context(_serving(Path(x), code)) for x in (ROOT, released)]
+                sides = [stack.enter_context(_serving(*each)) for each in codes.items()]
                 now, then = in_turns(*sides)
             detail = f"{1000 / now:.1f} and {1000 / then:.1f} ms"
             yield Figure(f"update_vs_release_{name}", now / then, target, detail)

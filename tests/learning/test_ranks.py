@@ -20,6 +20,7 @@ def played(tmp_path_factory):
     reward[-1] = np.nan  # in the second rank's half
     jobs = {
         "plain": workload("compact", **PLAIN),
+        "soap": (*workload("compact")[:2], workload("compact")[2] * 6),  # past a turn of its axes
         "whole": (config, spec, batches),
         "early": (config, spec, batches[:3]),
         "not_finite": (config, spec, [batches[0], batches[1]._replace(reward=reward)]),
@@ -41,6 +42,12 @@ def test_two_ranks_give_the_weights_of_one(played):
 def test_ranks_stay_identical_with_batch_norm_and_noise(played):
     (first_losses, first), (second_losses, second) = played["whole"]
     assert first_losses != second_losses
+    assert same(first, second)
+
+
+def test_ranks_stay_identical_under_soap(played):
+    (_, first), (_, second) = played["soap"]
+    assert not np.array_equal(first["axes1.policy.0.weight"], np.eye(64))
     assert same(first, second)
 
 

@@ -74,7 +74,7 @@ def test_a_value_means_the_same_in_a_file_and_on_the_command_line(tmp_path, name
         ("exp_config=" + "x" * 5000, "neither a preset nor a file"),
         ("cartpole", "Did you mean exp_config=cartpole?"),
         ("env=Atari", "env is a group. Set its keys, such as env.env."),
-        ("optimizer.type=Adamm", "one of SGD, Adam, AdamW, or auto. Did you mean Adam?"),
+        ("optimizer.type=Adamm", "one of SGD, Adam, AdamW, SOAP, or auto. Did you mean Adam?"),
         ("augmentation=[shfit]", "Did you mean shift?"),
         (
             "train.batch_size=0",
