@@ -43,6 +43,7 @@ PROBES = {
     "room_grid": Probe(3000, "Room", {"form": "grid"}),
     "room_image": Probe(3000, "Room", {"form": "image"}),
     "dock": Probe(3000, "Dock", {}),
+    "puck": Probe(6000, "Puck", {}),
     "effort": Probe(4000, "Effort", {}),
     "inventory": Probe(5000, "Inventory", {}),
     "inventory_box": Probe(5000, "Inventory", {"box": True}),

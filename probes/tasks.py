@@ -206,6 +206,36 @@ class Dock(Task):
         return (-5 * self.place).clip(-1, 1)
 
 
+class Puck(Task):
+    """A hand pushes a puck along a rail, while it is lowered beside it. On its mark the puck pays.
+
+    Away from the puck nothing changes, so an agent can idle for the rest of a long episode.
+    """
+
+    action_space = spaces.Box(-1, 1, (2,), np.float32)
+    observation_space = spaces.Box(-1, 1, (3,), np.float32)
+    limit = 150
+
+    def begin(self) -> None:
+        self.hand, self.puck, self.mark = self.np_random.uniform(-0.8, 0.8, 3)
+
+    def observe(self):
+        return np.float32([self.hand, self.puck, self.mark])
+
+    def advance(self, action):
+        move = 0.1 * action[0]
+        if action[1] > 0 and abs(self.hand - self.puck) < 0.15:
+            self.puck = np.clip(self.puck + move, -1, 1)
+        self.hand = np.clip(self.hand + move, -1, 1)
+        there = float(abs(self.puck - self.mark) < 0.1)
+        return there, there, False
+
+    def best(self):
+        beside = abs(self.hand - self.puck) < 0.15
+        way = self.mark - self.puck if beside else self.puck - self.hand
+        return np.array([np.clip(10 * way, -1, 1), 1])
+
+
 class Effort(Task):
     """Ten motors each cost the square of their effort, and a gentle push keeps a body moving."""
 

@@ -13,6 +13,9 @@ TUNED_TASKS = (
     "pendulum_swingup",
     "walker_walk",
     "cheetah_run",
+    "finger_turn_hard",
+    "quadruped_run",
+    "walker_run",
 )
 OTHER_TASKS = (
     "reacher_hard",
@@ -21,12 +24,9 @@ OTHER_TASKS = (
     "acrobot_swingup",
     "cartpole_swingup_sparse",
     "finger_turn_easy",
-    "finger_turn_hard",
     "hopper_stand",
     "hopper_hop",
     "quadruped_walk",
-    "quadruped_run",
-    "walker_run",
 )
 CONTROL_TASKS, CONTROL_SEEDS = (*TUNED_TASKS, *OTHER_TASKS), (0, 1)
 LARGER_SEARCH = 8  # times the candidates and simulations of training
