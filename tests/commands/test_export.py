@@ -112,7 +112,7 @@ def test_a_graph_that_differs_from_the_agent_is_not_written(pendulum, tmp_path, 
 
 
 def test_distilling_brings_a_copy_of_the_policy_nearer_to_the_search(tmp_path):
-    train(tmp_path, env__game="Pendulum-v1", **UNTRAINED | {"data__total_transitions": 200})
+    train(tmp_path, env__game="Pendulum-v1", **UNTRAINED | {"data__total_transitions": 800})
     planner, replay = frugalzero.load_agent(tmp_path)._planner, RunSource(tmp_path, tmp_path).replay
     stacks = replay.states(200).stacks
     searched = planner.plan(stacks, None, stream_for(0, "distil"), explore=False).action
