@@ -50,9 +50,8 @@ def test_an_update_that_is_not_finite_changes_nothing(family, field):
     nan = map_arrays(lambda x: np.full(x.shape, np.nan, np.float32), getattr(bad, field))
     step = learner.update(bad._replace(**{field: nan}))
     changed = {name for name, x in learner.state().items() if not np.array_equal(x, before[name])}
-    # SOAP counts its calls, and what it has seen of earlier gradients fades.
-    passing = "num_batches_tracked", "calls", "covariance"
-    assert {name for name in changed if not any(x in name for x in passing)} == {"updates"}
+    counts = {name for name in changed if name.endswith(("num_batches_tracked", "calls"))}
+    assert changed - counts == {"updates"}
     assert step.errors.isnan().all()
 
 

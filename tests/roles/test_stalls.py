@@ -1,8 +1,13 @@
+from contextlib import closing
+
 import numpy as np
 import pytest
+from support import set_up
 from updates import workload
 
 from frugalzero.model.network import Network
+from frugalzero.roles.data_worker import DataWorker
+from frugalzero.roles.messages import Collect
 from frugalzero.roles.stalls import Stalls
 from frugalzero.settings.sections import for_network
 
@@ -43,3 +48,22 @@ def test_other_agents_are_left_alone(name):
 
 def test_each_episode_gets_its_own_patience():
     assert not exploring(0, 5, 40, starts=STEPS % 25 == 0)
+
+
+def test_a_worker_that_is_brought_back_in_a_stall_ends_its_burst_on_time(tmp_path):
+    task = {"env__factory": None, "env__game": "MountainCar-v0", "data__num_envs": 1}
+    setup = set_up(tmp_path, reanalyzers=0, train__training_steps=10**6, **task)
+
+    def off_plan(worker, collected, steps, games):
+        """Late enough for no random action. The values are far above the lasting reward of -1."""
+        worker.planner.network.curiosity.zero_()
+        result = worker.step(Collect(steps, collected, 5000, None, games))
+        return result.shipment.action != result.shipment.targets.chosen, result.games
+
+    with closing(DataWorker(setup, 0, "cpu", lambda: None)) as worker:
+        early, games = off_plan(worker, 0, 40, {})
+        unbroken, _ = off_plan(worker, 40, 30, None)
+    with closing(DataWorker(setup, 0, "cpu", lambda: None)) as worker:
+        resumed, _ = off_plan(worker, 40, 30, games)
+    assert not early[:30].any() and unbroken[:10].any() and not unbroken[12:].any()
+    assert resumed.tolist() == unbroken.tolist()

@@ -28,8 +28,8 @@ class _Side:
         self.covariance = like.new_zeros((size, size))
         self.axes = torch.eye(size, device=like.device)
 
-    def watch(self, gradient: Tensor) -> None:
-        self.covariance.addmm_(gradient.T, gradient, beta=_MEMORY**_WATCH_EVERY)
+    def watch(self, gradient: Tensor, kept: Tensor) -> None:
+        self.covariance.mul_(kept).addmm_(gradient.T, gradient)
 
     def turn(self, momentum: Tensor, variance: Tensor, shared: bool) -> None:
         """One step of the power method. Adam's moments go along."""
@@ -84,8 +84,10 @@ class Soap:
         calls, names = int(self._calls.add_(1)), dict.fromkeys(compress(self._named, reached))
         sides = [(name, axis, side) for (name, axis), side in self._sides.items() if name in names]
         torch.nan_to_num(gradient * (1 - spoilt), out=self._gradient)
-        for name, axis, side in sides if calls % _WATCH_EVERY == 0 else ():
-            side.watch(_last(self._gradients[name], axis))
+        if calls % _WATCH_EVERY == 0:
+            kept = _MEMORY ** (_WATCH_EVERY * (1 - spoilt))
+            for name, axis, side in sides:
+                side.watch(_last(self._gradients[name], axis), kept)
         for name, axis, side in sides:
             _multiply(self._gradients[name], axis, side.axes)
         self._adam.weights.zero_()
