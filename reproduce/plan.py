@@ -16,6 +16,8 @@ TUNED_TASKS = (
     "finger_turn_hard",
     "quadruped_run",
     "walker_run",
+    "hopper_stand",
+    "hopper_hop",
 )
 OTHER_TASKS = (
     "reacher_hard",
@@ -24,8 +26,6 @@ OTHER_TASKS = (
     "acrobot_swingup",
     "cartpole_swingup_sparse",
     "finger_turn_easy",
-    "hopper_stand",
-    "hopper_hop",
     "quadruped_walk",
 )
 CONTROL_TASKS, CONTROL_SEEDS = (*TUNED_TASKS, *OTHER_TASKS), (0, 1)

@@ -6,7 +6,7 @@ rl:
   discount: 0.995
 data:
   total_transitions: 50000
-  persistence: 0.9
+  persistence: 0.8
 reanalyze:
   max_age: 1200
 mcts:

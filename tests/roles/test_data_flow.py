@@ -130,10 +130,12 @@ def test_a_restarted_workers_grant_goes_back_and_it_starts_new_episodes(tmp_path
     assert (frames[..., 0] == frames[:, :1, 0]).all()
 
 
-def collected_at(folder, version, in_use, curiosity):
+def collected_at(folder, version, in_use, curiosity, persistence=0.0):
     """A shipment, and which of its actions are not the search's."""
-    setup = Flow(folder, rl__curiosity=curiosity, data__num_envs=1, train__training_steps=100).setup
+    exploring = {"rl__curiosity": curiosity, "data__persistence": persistence}
+    setup = Flow(folder, data__num_envs=1, train__training_steps=100, **exploring).setup
     with closing(DataWorker(setup, 0, "cpu", lambda: None)) as worker:
+        worker.planner.network.calibrated.fill_(True)
         if curiosity:
             worker.planner.network.curiosity.fill_(in_use)
         grant = m.Collect(transitions=200, collected=0, version=version, weights=None, games={})
@@ -154,6 +156,13 @@ def test_curiosity_takes_over_whole_episodes_as_far_as_it_is_in_use(tmp_path, in
     episodes = np.split(replaced, np.flatnonzero(shipment.starts)[1:])
     assert all(each.all() or not each.any() for each in episodes)
     assert replaced.mean() == pytest.approx(0.5 * in_use, rel=0.5)
+
+
+def test_after_the_first_reward_actions_are_held_in_curious_steps_alone(tmp_path):
+    shipment, curious = collected_at(tmp_path, 40, 1, 0.4, persistence=1.0)
+    held = (np.abs(shipment.action) > 0.99).all(1)
+    assert 0.2 < curious.mean() < 0.8
+    assert held.tolist() == (curious & ~shipment.starts).tolist()
 
 
 def test_actions_are_held_until_the_weights_have_learnt_from_a_reward(tmp_path):

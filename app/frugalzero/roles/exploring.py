@@ -54,6 +54,7 @@ class Explorer:
                 others = sampling.random(self._spec, len(rows), legal, rng)
             swapped = rng.random(len(rows)) < chance
             actions[swapped] = others[swapped]
+        curious = np.zeros(len(rows), bool)
         share = curious_share(config.rl.curiosity, version, config.total_updates)
         if share and config.model.bonus_head and not controller:
             network = self._planner.network
@@ -64,16 +65,22 @@ class Explorer:
                 curious |= self.stalls.found(rows, starts, self._reward[rows], value)
             if len(drawn := np.flatnonzero(curious)):
                 actions[drawn] = self._planner.most_novel(drawn, legal, rng)
-        if config.data.persistence and not rewarded:
-            self._persist(actions, rows, legal, rng)
+        if config.data.persistence and (aimless := curious | (not rewarded)).any():
+            self._persist(actions, rows, aimless, legal, rng)
         return actions
 
     def _persist(
-        self, actions: Array, rows: Array, legal: Array | None, rng: np.random.Generator
+        self,
+        actions: Array,
+        rows: Array,
+        among: Array,
+        legal: Array | None,
+        rng: np.random.Generator,
     ) -> None:
-        """Until then, a search has nothing to go by."""
+        """A body smooths away actions that change in every step, and so stays where it is."""
         last, numbers = self._last[rows], slice(self._spec.dimensions)
         held = (rng.random(len(rows)) < self._config.data.persistence) & self._has_acted[rows]
+        held &= among
         if legal is not None:
             held &= sampling.allowed(last, legal, self._spec)
         if self._spec.dimensions:

@@ -277,8 +277,8 @@ class DataSettings:
     trajectory_size: int = count(RECIPE, "Most transitions of one environment in a shipment.")
     persistence: float = key(
         0.0,
-        "Chance that the last action is held, at full strength if continuous, in the warm-up and "
-        "until the first reward. Held actions reach further than jittering ones.",
+        "Chance that the last action is held, at full strength if continuous, in the warm-up, "
+        "until the first reward, and in curious steps. Held actions reach further than jittering ones.",
         at_least=0,
         at_most=1,
     )
