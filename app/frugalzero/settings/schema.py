@@ -278,7 +278,8 @@ class DataSettings:
     persistence: float = key(
         0.0,
         "Chance that the last action is held, at full strength if continuous, in the warm-up, "
-        "until the first reward, and in curious steps. Held actions reach further than jittering ones.",
+        "until the first reward, and in curious steps. Held actions reach further than jittering "
+        "ones.",
         at_least=0,
         at_most=1,
     )
