@@ -8,7 +8,7 @@ OURS = [name for name, probe in PROBES.items() if probe.module == "tasks"]
 # By arithmetic, and for the inventory by dynamic programming over its 100 steps.
 OPTIMA = {"rare_loss": 0, "rare_win": 0.55, "bridge": 0.5, "ladder": 32.8, "effort": 45}
 OPTIMA |= {"picture_and_key": 10, "room_grid": 1, "room_image": 1, "dock": 1, "recall": 1}
-OPTIMA |= {"inventory": -438.2, "inventory_box": -438.2, "puck": 141.7}
+OPTIMA |= {"inventory": -438.2, "inventory_box": -438.2, "puck": 142.2}
 
 
 @pytest.mark.parametrize("name", OURS)
