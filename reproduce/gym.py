@@ -1,6 +1,7 @@
 """The results page's tables of the defaults on Gymnasium, beside Stable-Baselines3."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from statistics import fmean
 
 from frugalzero.report.statistics import averages
 from reproduce import plan
@@ -39,17 +40,21 @@ def equal_transitions(runs: Runs) -> list[list[str]]:
 
 
 def equal_time(runs: Runs) -> list[list[str]]:
-    def outcome(job: plan.Job) -> str:
-        if not (run := runs.get(job)):
+    def outcome(jobs: Sequence[plan.Job]) -> str:
+        if not (made := [runs[job] for job in jobs if job in runs]):
             return MISSING
-        return f"{shown(run.final_score)} ({run.frames:,.0f} in {run.wall_seconds:.0f} s)"
+        frames, seconds = fmean(x.frames for x in made), fmean(x.wall_seconds for x in made)
+        return f"{_seeds(runs, jobs)}; {frames:,.0f} in {seconds:.0f} s"
 
-    rows = [[game, *map(outcome, plan.timed(game))] for game in plan.GYM_TASKS]
-    return [["Task", "FrugalZero", "PPO", "DQN or SAC"], *rows]
+    rows = [["Task", "FrugalZero", "PPO", "DQN or SAC"]]
+    for game in plan.GYM_TASKS:
+        agents = zip(*(plan.timed(game, seed) for seed in plan.SEEDS), strict=True)
+        rows.append([game, *map(outcome, agents)])
+    return rows
 
 
 def cartpole(runs: Runs) -> list[list[str]]:
-    rows = [["Transitions", "Solved", "Seeds that were not", "Longest run"]]
+    rows = [["Transitions", "Solved", "Seeds that were not"]]
     for jobs in zip(*map(plan.cartpole, plan.CARTPOLE_SEEDS), strict=True):
         if made := {job.seed: runs[job] for job in jobs if job in runs}:
             scores = {seed: run.final_score or 0.0 for seed, run in made.items()}
@@ -59,7 +64,6 @@ def cartpole(runs: Runs) -> list[list[str]]:
                     f"{max(run.frames for run in made.values()):,.0f}",
                     f"{len(made) - len(short)} of {len(made)}",
                     ", ".join(short) or "none",
-                    f"{max(run.wall_seconds for run in made.values()):.0f} s",
                 ]
             )
     return rows

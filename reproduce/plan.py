@@ -44,7 +44,6 @@ GYM_TASKS = {
     "Walker2d-v5": 50_000,
 }
 CARTPOLE_SEEDS = range(20)
-TIMED_SEED = 20  # of no other table, so that both sides can be made anew on one machine
 _DISCRETE = ("CartPole-v1", "LunarLander-v3", "Acrobot-v1", "Taxi-v4")
 # Small objects twice, a maze, a scroller, a shooter, and one where colour matters.
 TUNING_GAMES = ("Pong", "Breakout", "MsPacman", "RoadRunner", "Assault", "Qbert")
@@ -81,12 +80,12 @@ def sb3(game: str, seed: int) -> list[Job]:
     ]
 
 
-def timed(game: str) -> list[Job]:
+def timed(game: str, seed: int) -> list[Job]:
     """Ours, and the same two for as long as it took."""
-    ours = gym(game, TIMED_SEED)
+    ours = gym(game, seed)
     return [ours] + [
         job._replace(study=f"{job.study}_timed", settings=job.settings[:-1], as_long_as=ours)
-        for job in sb3(game, TIMED_SEED)
+        for job in sb3(game, seed)
     ]
 
 
@@ -150,7 +149,7 @@ PAPER = Job(
 _PLANNED = (
     *(gym(game, seed) for seed in SEEDS for game in GYM_TASKS),
     *(job for seed in SEEDS for game in GYM_TASKS for job in sb3(game, seed)),
-    *(job for game in GYM_TASKS for job in timed(game)),
+    *(job for seed in SEEDS for game in GYM_TASKS for job in timed(game, seed)),
     *(job for seed in CARTPOLE_SEEDS for job in cartpole(seed)),
     *(control(game, seed) for seed in CONTROL_SEEDS for game in CONTROL_TASKS),
     *(pixels(game, seed) for seed in SEEDS for game in PIXEL_TASKS),

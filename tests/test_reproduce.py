@@ -13,7 +13,7 @@ def test_a_run_leaves_a_curve_and_is_not_made_again(tmp_path):
     good = plan.control("walker_stand", 1)
     good = good._replace(settings=(*good.settings, *arguments(shrunk), "train.eval_interval=10"))
     bad = good._replace(game="no_such_task")
-    untimed = plan.timed("CartPole-v1")[1]
+    untimed = plan.timed("CartPole-v1", 0)[1]
 
     assert run_missing([bad, untimed, good], runs, kept) == [bad, untimed]
     run, ended = curves.read(kept, good), summary(runs / good.name)
