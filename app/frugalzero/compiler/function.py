@@ -14,6 +14,7 @@ from frugalzero.loggers.notices import notices
 from frugalzero.replay.records import arrays_of
 
 Outputs = TypeVar("Outputs", bound=tuple[Any, ...])
+MOST_ROWS = 2**15  # with `any_rows`; cuDNN's batch norm takes another course at twice as many
 _PIECE = 1024  # numbers that are compared together, so that a small layer counts too
 # Of a piece's length. It is there for gross faults: rounding can flip a choice or a ReLU.
 _TOLERATED = 0.1

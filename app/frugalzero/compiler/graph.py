@@ -11,6 +11,7 @@ from torch._subclasses import fake_tensor
 from torch.fx.experimental import symbolic_shapes as shapes
 from torch.fx.experimental.proxy_tensor import make_fx
 
+from frugalzero.compiler.function import MOST_ROWS
 from frugalzero.compiler.python_state import StaysEager
 from frugalzero.host import hardware
 from frugalzero.replay.records import arrays_of, map_arrays
@@ -87,7 +88,7 @@ def _stand_in(mode: fake_tensor.FakeTensorMode, tensor: Tensor, any_rows: bool) 
 def _any_length(sizes: shapes.ShapeEnv, rows: Any) -> bool:
     symbol = rows.node.expr
     return symbol.is_Symbol and all(
-        guard.expr.subs(symbol, length) for guard in sizes.guards for length in (2, 10**6)
+        guard.expr.subs(symbol, length) for guard in sizes.guards for length in (2, MOST_ROWS)
     )
 
 

@@ -5,7 +5,6 @@ A node's reward and value come multiplied by the chance that the episode lasts u
 so a search needs to know nothing of terminations. In a game, they are those of the root's player.
 """
 
-import sys
 from collections.abc import Mapping
 from contextlib import AbstractContextManager, nullcontext
 from functools import partial
@@ -15,7 +14,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from frugalzero.compiler.function import Compiled
+from frugalzero.compiler.function import MOST_ROWS, Compiled
 from frugalzero.model.network import Network
 from frugalzero.model.transfer import to_device
 from frugalzero.search.tree import Expansion, Wave
@@ -48,7 +47,7 @@ class Latents:
             if isinstance(layer, nn.Linear | nn.Conv2d):
                 layer.to(self._dtype)  # once, and not by autocast in every wave
         on_cpu = network.device.type == "cpu"
-        self._most_rows = _ROWS_IN_A_CPU_CALL if on_cpu else sys.maxsize
+        self._most_rows = _ROWS_IN_A_CPU_CALL if on_cpu else MOST_ROWS
         # A search of continuous actions needs no policy at its leaves, which are half of its nodes.
         self._policy_waits = (
             on_cpu and not network.spec.discrete and isinstance(network.trunk, nn.Identity)
