@@ -17,6 +17,7 @@ def update(page: Path, kept: Path) -> None:
     """Rewrites what stands between `<!-- NAME -->` and `<!-- end -->`, and the figures."""
     runs = curves.scored(kept)
     tables = {
+        "sizes": _sizes(runs),
         "gym": gym.equal_transitions(runs),
         "gym_timed": gym.equal_time(runs),
         "cartpole": gym.cartpole(runs),
@@ -48,6 +49,17 @@ def _markdown(rows: Sequence[Sequence[str]]) -> str:
 
 def _outcome(run: Run | None) -> str:
     return f"{run.final_score:.0f} in {run.wall_seconds:,.0f} s" if run else MISSING
+
+
+def _sizes(runs: Runs) -> list[list[str]]:
+    def outcomes(game: str, size: str) -> str:
+        jobs = (plan.sized(game, size, seed) for seed in plan.SEEDS)
+        return "; ".join(_outcome(runs[job]) for job in jobs if job in runs) or MISSING
+
+    rows = [["Task", *(f"`{size}`" for size in plan.SIZES)]]
+    for game in plan.SIZE_TASKS:
+        rows.append([f"`{game}`", *(outcomes(game, size) for size in plan.SIZES)])
+    return rows
 
 
 def _pixels(runs: Runs) -> list[list[str]]:

@@ -49,6 +49,8 @@ _DISCRETE = ("CartPole-v1", "LunarLander-v3", "Acrobot-v1", "Taxi-v4")
 TUNING_GAMES = ("Pong", "Breakout", "MsPacman", "RoadRunner", "Assault", "Qbert")
 OTHER_GAMES = tuple(game for game in atari_baselines() if game not in TUNING_GAMES)
 ATARI_GAMES, ATARI_SEEDS = (*TUNING_GAMES, *OTHER_GAMES), (0, 1)
+SIZES, SIZE_TRANSITIONS = ("small", "medium", "large"), 10_000
+SIZE_TASKS = {"HalfCheetah-v5": "Gym", "LunarLander-v3": "Gym", "walker_walk": "DMC"}
 PIXEL_TASKS = ("cartpole_swingup", "ball_in_cup_catch")
 MINATAR, MINATAR_TRANSITIONS = "MinAtar/Breakout-v1", 30_000
 
@@ -92,6 +94,12 @@ def timed(game: str, seed: int) -> list[Job]:
 def cartpole(seed: int) -> list[Job]:
     """With no setting at all, and on the comparison's smaller budget."""
     return [Job("cartpole", "CartPole-v1", seed, (), "Gym"), gym("CartPole-v1", seed)]
+
+
+def sized(game: str, size: str, seed: int) -> Job:
+    suite = SIZE_TASKS[game]
+    settings = f"env.env={suite}", f"data.total_transitions={SIZE_TRANSITIONS}", f"size={size}"
+    return Job(f"size_{size}", game, seed, settings, suite)
 
 
 def minatar(seed: int) -> dict[str, Job]:
@@ -151,6 +159,7 @@ _PLANNED = (
     *(job for seed in SEEDS for game in GYM_TASKS for job in sb3(game, seed)),
     *(job for seed in SEEDS for game in GYM_TASKS for job in timed(game, seed)),
     *(job for seed in CARTPOLE_SEEDS for job in cartpole(seed)),
+    *(sized(game, size, seed) for seed in SEEDS for game in SIZE_TASKS for size in SIZES),
     *(control(game, seed) for seed in CONTROL_SEEDS for game in CONTROL_TASKS),
     *(pixels(game, seed) for seed in SEEDS for game in PIXEL_TASKS),
     *(job for seed in SEEDS for job in minatar(seed).values()),
