@@ -186,6 +186,8 @@ class Objective:
         """The latents of the real observations at these positions, each augmented on its own."""
         positions = torch.arange(begin, end, device=batch.weight.device)
         starts = positions[:, None].expand(-1, len(batch.weight))
+        if self.network.running_statistics():  # a batch norm must see the same rows on any device
+            return self._encode(batch, noise, starts)
         parts = passes(starts, batch.frames, self.network.n_stack)
         return torch.cat([self._encode(batch, noise, part) for part in parts])
 

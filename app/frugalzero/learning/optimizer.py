@@ -26,17 +26,24 @@ def learning_rate(settings: OptimizerSettings, update: int, online: int, total: 
     return settings.lr * settings.lr_decay_rate ** ((update - warm_up) // settings.lr_decay_steps)
 
 
+def _room(parameter: Tensor) -> int:
+    """Its length in a joined vector. CUDA's kernels fault unless each starts at 16 bytes' edge."""
+    size = parameter.numel()
+    return size if parameter.is_cpu else size + -size % (16 // parameter.element_size())
+
+
 def flattened(parameter: Tensor, values: Tensor | None) -> Tensor:
     """A number for each of its weights, in the order in which those lie in memory."""
     if values is None:
-        return parameter.new_zeros(parameter.numel())
+        return parameter.new_zeros(_room(parameter))
     axes = sorted(range(parameter.dim()), key=parameter.stride, reverse=True)
-    return values.permute(axes).flatten()
+    flat, gap = values.permute(axes).flatten(), _room(parameter) - parameter.numel()
+    return torch.nn.functional.pad(flat, (0, gap)) if gap else flat
 
 
 def views(joined: Tensor, parameters: Sequence[Tensor]) -> list[Tensor]:
     """The inverse of `flattened`, for all of them."""
-    pieces = zip(parameters, joined.split([each.numel() for each in parameters]), strict=True)
+    pieces = zip(parameters, joined.split([_room(each) for each in parameters]), strict=True)
     return [piece.as_strided(each.shape, torch.empty_like(each).stride()) for each, piece in pieces]
 
 
@@ -45,7 +52,7 @@ class Optimizer:
         self, named: Mapping[str, Tensor], settings: OptimizerSettings, beta2: float = 0.999
     ) -> None:
         self.settings, self._beta2, parameters = settings, beta2, list(named.values())
-        self._sizes = [each.numel() for each in parameters]
+        self._sizes = [_room(each) for each in parameters]
         weights = torch.cat([flattened(each, each.detach()) for each in parameters])
         for parameter, view in zip(parameters, views(weights, parameters), strict=True):
             parameter.data = view
