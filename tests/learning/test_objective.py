@@ -108,3 +108,12 @@ def test_bfloat16_gives_nearly_the_same_losses_and_gradient(family):
     other = loss_and_gradient(family, batch=1)
     for expected, found, unlike in zip(full, half, other, strict=True):
         assert 0 < distance(found, expected) < distance(unlike, expected) / 3
+
+
+@pytest.mark.parametrize("family", ["atari", "compact_pixels"])
+def test_the_pieces_that_suit_a_cpu_leave_the_loss_as_it_is(family, monkeypatch):
+    config, spec, batches = workload(family, **SENSITIVE)
+    whole = metrics_of_an_update(Learner(for_learner(config), spec, "cpu"), batches[0])
+    monkeypatch.setattr("frugalzero.learning.targets._PIXELS_IN_A_PASS", 1)
+    pieces = metrics_of_an_update(Learner(for_learner(config), spec, "cpu"), batches[0])
+    assert pieces == pytest.approx(whole, rel=1e-3, abs=1e-5)

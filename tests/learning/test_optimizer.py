@@ -52,3 +52,9 @@ def test_a_gradient_is_shortened_only_past_the_limit(limit):
     norm = metrics_of_an_update(learner, batches[0])["loss/gradient_norm"]
     taken = torch.cat([torch.tensor(x).flatten() for x in learner.optimizer.state().values()])
     assert norm > 0.01 and taken.norm().item() == pytest.approx(min(norm, limit), rel=1e-4)
+
+
+def test_off_the_cpu_each_weight_starts_where_cudas_kernels_can_read_it():
+    weights = [torch.empty(shape, device="meta") for shape in ((3,), (5, 1), (4, 2), (1,), (2,))]
+    Optimizer({str(n): each for n, each in enumerate(weights)}, configure().optimizer)
+    assert [4 * each.storage_offset() for each in weights] == [0, 16, 48, 80, 96]

@@ -27,7 +27,7 @@ def learning_rate(settings: OptimizerSettings, update: int, online: int, total: 
 
 
 def _room(parameter: Tensor) -> int:
-    """Its length in a joined vector. CUDA's kernels fault unless each starts at 16 bytes' edge."""
+    """Its length in a joined vector. CUDA's kernels fault unless each is aligned to 16 bytes."""
     size = parameter.numel()
     return size if parameter.is_cpu else size + -size % (16 // parameter.element_size())
 
