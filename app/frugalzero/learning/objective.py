@@ -73,6 +73,7 @@ class Objective:
         self.parameters = dict(network.named_parameters())
         if added is not None:
             self.parameters |= added.named_parameters(prefix="loss")
+        self._has_batch_norm = bool(network.running_statistics())
 
     def __call__(self, batch: Batch, noise: Noise) -> Loss:
         """`batch.weight` must already be normalised."""
@@ -186,7 +187,7 @@ class Objective:
         """The latents of the real observations at these positions, each augmented on its own."""
         positions = torch.arange(begin, end, device=batch.weight.device)
         starts = positions[:, None].expand(-1, len(batch.weight))
-        if self.network.running_statistics():  # a batch norm must see the same rows on any device
+        if self._has_batch_norm:  # which must see the same rows on any device
             return self._encode(batch, noise, starts)
         parts = passes(starts, batch.frames, self.network.n_stack)
         return torch.cat([self._encode(batch, noise, part) for part in parts])
