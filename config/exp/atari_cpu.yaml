@@ -16,6 +16,7 @@ rl:
   curiosity: 0
 data:
   total_transitions: 100000
+  persistence: 0.9
 reanalyze:
   max_age: 1500
 optimizer:
