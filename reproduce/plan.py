@@ -138,7 +138,9 @@ def rivals(game: str) -> list[float]:
 def atari(game: str, seed: int) -> Job:
     """Few periodic episodes save minutes, and leave the training as it is."""
     sparing = ("train.eval_n_episode=1", "train.eval_interval=15000")
-    return Job("atari", game, seed, ("exp_config=atari_cpu", *sparing), "Atari")
+    return Job(
+        "atari", game, seed, ("exp_config=atari_cpu", "eval.n_episodes=30", *sparing), "Atari"
+    )
 
 
 SMALL = Job("atari_small", "Boxing", 0, ("exp_config=atari_small",), "Atari")
