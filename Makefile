@@ -1,4 +1,4 @@
-PYTHON ?= python3
+PYTHON ?= python$(shell cat .python-version)
 VENV := .venv
 PINS := requirements.txt
 BIN := $(VENV)/bin
@@ -72,7 +72,6 @@ reproduce: $(VENV)/.full
 	$(BIN)/python -m reproduce
 
 $(BIN)/python:
-	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Python 3.11 or later is needed: make PYTHON=python3.11")'
 	$(PYTHON) -m venv $(VENV) || { rm -f $@; exit 1; }
 
 $(VENV)/.base: pyproject.toml $(PINS) | $(BIN)/python

@@ -95,6 +95,20 @@ class OnlyPart(nn.Sequential):
         return out
 
 
+class _Cell(nn.LSTMCell):
+    """In plain operations, since torch's own CUDA kernel for it has no compiled form."""
+
+    def forward(
+        self, input: Tensor, hx: tuple[Tensor, Tensor] | None = None
+    ) -> tuple[Tensor, Tensor]:
+        output, cell = hx or (input.new_zeros((input.shape[0], self.hidden_size)),) * 2
+        gates = nn.functional.linear(input, self.weight_ih, self.bias_ih)
+        gates = gates + nn.functional.linear(output, self.weight_hh, self.bias_hh)
+        enter, keep, new, show = gates.chunk(4, 1)
+        cell = keep.sigmoid() * cell + enter.sigmoid() * new.tanh()
+        return show.sigmoid() * cell.tanh(), cell
+
+
 class RewardHead(nn.Module):
     """Predicts each reward or, as a value prefix, their sum since its LSTM was last reset."""
 
@@ -103,7 +117,7 @@ class RewardHead(nn.Module):
     ) -> None:
         super().__init__()
         self.body, self.horizon = body, settings.lstm_horizon_len
-        self.lstm = nn.LSTMCell(size, settings.lstm_hidden_size) if settings.value_prefix else None
+        self.lstm = _Cell(size, settings.lstm_hidden_size) if settings.value_prefix else None
         self.top = top(settings.lstm_hidden_size if settings.value_prefix else size)
 
     def step(self, latent: Tensor, memory: Tensor | None = None) -> tuple[Tensor, Tensor | None]:
