@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
-Observation = dict[str, Array]  # by the name of each part
+type Observation = dict[str, Array]  # by the name of each part
 
 
 @dataclass(frozen=True)

@@ -81,11 +81,15 @@ def test_a_fault_in_the_users_code_is_refused_with_its_place(own_env, body, mess
 
 
 @pytest.mark.parametrize(
-    ("kind", "module", "extra"), [("Atari", "ale_py", "atari"), ("DMC", "dm_control.suite", "dmc")]
+    ("kind", "module", "command"),
+    [
+        ("Atari", "ale_py", r'pip install ".\[atari\]"'),
+        ("DMC", "dm_control.suite", r'pip install ".\[dmc\]" && pip install --no-deps dm_control'),
+    ],
 )
-def test_a_missing_extra_is_named(settings, monkeypatch, kind, module, extra):
+def test_a_missing_extra_is_named(settings, monkeypatch, kind, module, command):
     monkeypatch.setitem(sys.modules, module, None)
-    with pytest.raises(Refused, match=rf'pip install ".\[{extra}\]"'):
+    with pytest.raises(Refused, match=command):
         probe(settings(env=kind))
 
 

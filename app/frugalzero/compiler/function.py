@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -13,7 +13,6 @@ from frugalzero.host import hardware
 from frugalzero.loggers.notices import notices
 from frugalzero.replay.records import arrays_of
 
-Outputs = TypeVar("Outputs", bound=tuple[Any, ...])
 MOST_ROWS = 2**15  # with `any_rows`; cuDNN's batch norm takes another course at twice as many
 _PIECE = 1024  # numbers that are compared together, so that a small layer counts too
 # Of a piece's length. It is there for gross faults: rounding can flip a choice or a ReLU.
@@ -24,7 +23,7 @@ _NO_COMPILER = "there is no C++ compiler (install g++, or name one in CXX)"
 _OUTPUT = object()
 
 
-class Compiled(Generic[Outputs]):
+class Compiled[Outputs: tuple[Any, ...]]:
     """The first call decides, so that nothing is ever called that would not be called eagerly.
 
     Arguments are records of tensors. Their shapes stay the same, except that with `any_rows` the

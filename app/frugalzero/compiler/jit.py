@@ -6,26 +6,25 @@ import re
 import zlib
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numba
 
 from frugalzero.host.folders import private_folder
 
-Function = TypeVar("Function", bound=Callable[..., Any])
 _PACKAGE = Path(__file__).parents[1]
 
 
-def kernel(function: Function) -> Function:
+def kernel[Function: Callable[..., Any]](function: Function) -> Function:
     return _jit(function, nogil=True)
 
 
-def inline(function: Function) -> Function:
+def inline[Function: Callable[..., Any]](function: Function) -> Function:
     """For use by kernels."""
     return _jit(function, inline="always")
 
 
-def _jit(function: Function, **options: Any) -> Function:
+def _jit[Function: Callable[..., Any]](function: Function, **options: Any) -> Function:
     # Numba watches the function's own file alone, but its cache goes by this name too.
     function.__qualname__ += f"_{_checksum(Path(function.__code__.co_filename)):08x}"
     jitted: Function = numba.njit(cache=True, error_model="numpy", **options)(function)

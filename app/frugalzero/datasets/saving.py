@@ -26,7 +26,7 @@ from frugalzero.spec import Array
 from frugalzero.store.folder import DATASET
 from frugalzero.store.migrations import stamped
 
-Spaces = tuple[spaces.Space[Any], spaces.Space[Any]]  # of observations and of actions
+type Spaces = tuple[spaces.Space[Any], spaces.Space[Any]]  # of observations and of actions
 
 
 def save_dataset(folder: Path, known: Spaces | None = None) -> str:

@@ -16,8 +16,8 @@ _SUCCESS = ("is_success", "success")
 _NUMBERS = (int, float, np.integer, np.floating, np.bool_)
 _NOT_FIGURES = (MASK_KEY, "final_obs", "final_info")
 
-Path = tuple[Any, ...]
-Tally = tuple[float, int, float]  # the sum, the count and the last
+type Path = tuple[Any, ...]
+type Tally = tuple[float, int, float]  # the sum, the count and the last
 
 
 def _walk(info: Mapping[Any, Any], path: Path = ()) -> Iterator[tuple[Path, Any, Any]]:

@@ -16,30 +16,34 @@ _HINTS = {
     "Atari": "an Atari game: use exp_config=atari, or env.env=Atari",
     "DMC": "a DeepMind Control task: use exp_config=dmc_state, or env.env=DMC",
 }
+_INSTALL = {
+    "Atari": 'pip install ".[atari]"',
+    "DMC": 'pip install ".[dmc]" && pip install --no-deps dm_control',
+}
 
 
 def import_ale() -> ModuleType:
-    return _import_extra("ale_py", "Atari", "atari")
+    return _import_extra("ale_py", "Atari")
 
 
 def import_suite() -> ModuleType:
     """dm_control's suite, without OpenGL: `opengl.enable` adds that when it is needed."""
     if "dm_control" in sys.modules or "MUJOCO_GL" in os.environ:
-        return _import_extra("dm_control.suite", "DMC", "dmc")
+        return _import_extra("dm_control.suite", "DMC")
     os.environ["MUJOCO_GL"] = "disable"
     try:
-        return _import_extra("dm_control.suite", "DMC", "dmc")
+        return _import_extra("dm_control.suite", "DMC")
     finally:
         del os.environ["MUJOCO_GL"]
 
 
-def _import_extra(module: str, kind: str, extra: str) -> ModuleType:
+def _import_extra(module: str, kind: str) -> ModuleType:
     try:
         return importlib.import_module(module)
     except ModuleNotFoundError as error:
         raise Refused(
             f"env.env={kind} needs {error.name}, which is not installed. "
-            f'In a clone of the project, run: pip install ".[{extra}]"'
+            f"In a clone of the project, run: {_INSTALL[kind]}"
         ) from None
 
 

@@ -15,7 +15,7 @@ MASK_KEY = "action_mask"
 MAX_ONE_HOT = 65_536
 MIN_SIDE = 3  # a narrower plane gives a convolution nothing to find
 
-Path = tuple[str | int, ...]
+type Path = tuple[str | int, ...]
 
 
 @dataclass(frozen=True)

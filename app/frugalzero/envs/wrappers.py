@@ -14,9 +14,9 @@ from frugalzero.envs.observations import MASK_KEY, as_bytes, as_planes, is_image
 from frugalzero.spec import Array
 
 Env = gymnasium.Env[Any, Any]
-Start = tuple[Any, dict[str, Any]]
-Outcome = tuple[Any, float, bool, bool, dict[str, Any]]
-Size = tuple[int, int]  # height, width
+type Start = tuple[Any, dict[str, Any]]
+type Outcome = tuple[Any, float, bool, bool, dict[str, Any]]
+type Size = tuple[int, int]  # height, width
 _NESTED = (spaces.Dict, spaces.Tuple)
 
 

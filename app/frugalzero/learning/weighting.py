@@ -5,7 +5,7 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
-Mean = Callable[[Tensor], Tensor]  # along the first axis, over the batch of all ranks
+type Mean = Callable[[Tensor], Tensor]  # along the first axis, over the batch of all ranks
 
 _LEAST_COSINE = 0.3
 _FRESH_SHARE = 0.25  # of the targets' mean age, in which one loses a factor of e

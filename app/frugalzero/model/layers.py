@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from frugalzero.settings.schema import ModelSettings
 from frugalzero.spec import Spec
 
-Norm = Callable[[int], nn.Module]
+type Norm = Callable[[int], nn.Module]
 
 
 @dataclass(frozen=True)

@@ -20,7 +20,7 @@ from frugalzero.seeds import seed_for
 from frugalzero.settings.sections import NetworkSettings
 from frugalzero.spec import Array, Part, Spec
 
-Weights = dict[str, Array]
+type Weights = dict[str, Array]
 
 _BUILDERS = {"compact": compact.build, "state": state.build, "pixel": pixel.build}
 _HEADROOM = 2  # of the value range, over the largest return so far
@@ -93,7 +93,7 @@ class Network(nn.Module):
         self.register_buffer("reward_scale", torch.ones(()))
         self.register_buffer("calibrated", torch.tensor(False))
         self.calibrate(typical=1.0, largest=1.0)
-        self.to(memory_format=self._layout)  # type: ignore[call-overload]
+        self.to(memory_format=self._layout)
 
     def calibrate(self, typical: float, largest: float, largest_return: float = math.inf) -> None:
         """Choose the scale and the bins that the settings leave open, from reward sizes."""

@@ -5,7 +5,7 @@ Fields typed `Any` hold NumPy arrays on the way, and tensors inside the learner.
 
 from collections.abc import Callable
 from operator import itemgetter
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from frugalzero.spec import Array, Observation
 
@@ -94,10 +94,7 @@ class Roots(NamedTuple):
     action: Array  # [n], or [n, action size]: what was done there
 
 
-Record = TypeVar("Record")
-
-
-def map_arrays(function: Callable[..., Any], *records: Record) -> Record:
+def map_arrays[Record](function: Callable[..., Any], *records: Record) -> Record:
     """Apply a function to the matching arrays of nested records."""
     first: Any = records[0]
     if isinstance(first, dict):

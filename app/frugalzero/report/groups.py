@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import PurePath
 from statistics import fmean
-from typing import Any, TypeVar, get_args
+from typing import Any, get_args
 
 from frugalzero.loggers.grouping import experiment
 from frugalzero.report.reference import Published, published_beside
@@ -16,7 +16,6 @@ from frugalzero.settings import recipes
 from frugalzero.settings.resolve import HARDWARE_KEYS
 from frugalzero.settings.schema import KEYS
 
-Label = TypeVar("Label")
 _MOST_KEYS = 3  # in the name of a group
 
 
@@ -157,7 +156,7 @@ def _folder(same: list[Run], runs: list[Run]) -> str:
     return same[0].name + f" and {len(same) - 1} more" * (len(same) > 1)
 
 
-def split(runs: list[Run], label: Callable[[Run], Label]) -> dict[Label, list[Run]]:
+def split[Label](runs: list[Run], label: Callable[[Run], Label]) -> dict[Label, list[Run]]:
     parts: dict[Label, list[Run]] = {}
     for run in runs:
         parts.setdefault(label(run), []).append(run)

@@ -17,7 +17,7 @@ from frugalzero.spec import Array
 from frugalzero.store import migrations
 from frugalzero.store.folder import IDENTITY
 
-Row = dict[str, Any]
+type Row = dict[str, Any]
 _LARGEST, _LONGEST_SECONDS = 1e100, 1e10  # beyond these, a number is damage and cannot be shown
 
 

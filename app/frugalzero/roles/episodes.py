@@ -11,7 +11,7 @@ from frugalzero.settings.schema import Config
 from frugalzero.spec import Array, Observation, Spec
 
 # From the environments' rows, their stacks and their legal actions.
-Actor = Callable[[Array, Observation, Array | None], Array]
+type Actor = Callable[[Array, Observation, Array | None], Array]
 
 
 class Played(NamedTuple):

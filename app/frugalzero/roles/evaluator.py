@@ -26,8 +26,8 @@ from frugalzero.store import agent_file
 _PRECISION = 0.01  # of a score, at which more episodes are not worth playing
 _MOST_EPISODES = 1000  # that a run chooses by itself
 
-Policy = Callable[[Observation, Array | None], Array]  # from stacks and legal actions
-Wave = Callable[[range], Actor]  # the actor of these episodes, which are played together
+type Policy = Callable[[Observation, Array | None], Array]  # from stacks and legal actions
+type Wave = Callable[[range], Actor]  # the actor of these episodes, which are played together
 
 
 class Evaluator:

@@ -8,7 +8,7 @@ from frugalzero.replay.records import Shipment
 from frugalzero.replay.statistics import Statistics
 from frugalzero.spec import Array
 
-Arrays = dict[str, Array]
+type Arrays = dict[str, Array]
 Kind = Literal["trainer", "data", "reanalyze", "evaluator", "replay", "storage", "watchdog"]
 
 

@@ -39,13 +39,10 @@ def importing() -> Iterator[None]:
 
 @contextmanager
 def computing(threads: int, device: str) -> Iterator[None]:
-    import numpy as np
     import torch
 
     before = torch.get_num_threads()
     torch.set_num_threads(threads)
-    for kind in (np.float32, np.float64):
-        np.finfo(kind)  # before NumPy 2.4, it warns if first asked while denormals are flushed
     torch.set_flush_denormal(True)  # small probabilities and moments would slow a CPU many times
     _keep_freed_memory(True)
     if ":" in device:

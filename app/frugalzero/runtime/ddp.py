@@ -11,7 +11,7 @@ import ray
 
 from frugalzero.settings.schema import Config
 
-Address = tuple[str, int]
+type Address = tuple[str, int]
 _LOOPBACK = "127.0.0.1"
 # Hangs are the watchdog's business, and a rank may wait long for a checkpoint or a compile.
 _PATIENCE = timedelta(days=1)

@@ -20,7 +20,7 @@ from frugalzero.errors import Refused
 from frugalzero.settings import text
 from frugalzero.settings.hiding import escaped
 
-Reader = Callable[[Path], tuple[dict[str, Any], str]]  # as `text.read`
+type Reader = Callable[[Path], tuple[dict[str, Any], str]]  # as `text.read`
 _FIRST = "exp_config"  # Hydra's name for the first file, wherever that is
 
 

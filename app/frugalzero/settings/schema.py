@@ -10,7 +10,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from fractions import Fraction
 from operator import attrgetter
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal
 
 AUTO = "auto"
 RECIPE = object()  # in place of a default: `config/recipe/` has it
@@ -723,10 +723,8 @@ KEYS: dict[str, Key] = dict(_describe(Config, ""))
 KWARGS = tuple(name for name in KEYS if name.endswith(".kwargs"))  # mappings with any entries
 GROUPS = {name.rpartition(".")[0] for name in KEYS} - {""} | {*KWARGS}
 
-Group = TypeVar("Group")
 
-
-def assemble(group: type[Group], values: Mapping[str, Any], prefix: str = "") -> Group:
+def assemble[Group](group: type[Group], values: Mapping[str, Any], prefix: str = "") -> Group:
     """Build a group of settings from resolved values by dotted key."""
 
     def member(field: dataclasses.Field[Any]) -> Any:

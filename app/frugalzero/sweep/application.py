@@ -37,8 +37,8 @@ def run_hydra(arguments: list[str], job: Callable[[], float | None]) -> None:
 
     # Declared keys need no `+`, which would otherwise show in the names of Optuna's parameters.
     ConfigStore.instance().store("keys", nested(dict.fromkeys(KEYS)))
-    # Python 3.14's check of help texts refuses one of Hydra 1.3's.
-    argparse.ArgumentParser._check_help = lambda *_: None  # type: ignore[attr-defined, method-assign, unused-ignore]
+    # Python's check of help texts refuses one of Hydra 1.3's.
+    argparse.ArgumentParser._check_help = lambda *_: None  # type: ignore[attr-defined]
     os.environ["HYDRA_FULL_ERROR"] = "1"  # errors come to us, not to Hydra's own report
     sys.argv = [typed[0], *arguments]
     try:
