@@ -30,6 +30,14 @@ def finished(unbroken, tmp_path):
     return shutil.copytree(unbroken, tmp_path / "run")
 
 
+@pytest.fixture(autouse=True)
+def terminal():
+    """The tests themselves may run under nohup."""
+    before = signal.signal(signal.SIGHUP, signal.SIG_DFL)
+    yield
+    signal.signal(signal.SIGHUP, before)
+
+
 def at_updates(monkeypatch, actions):
     real = Storage.finish
 
@@ -127,11 +135,8 @@ def test_a_run_follows_its_folder_to_a_new_name(tmp_path, monkeypatch, unbroken)
 
 def test_under_nohup_a_closed_terminal_stops_nothing(tmp_path, monkeypatch):
     at_updates(monkeypatch, {12: hang_up})
-    before = signal.signal(signal.SIGHUP, signal.SIG_IGN)
-    try:
-        assert train(tmp_path, **RUN)["status"] == "finished"
-    finally:
-        signal.signal(signal.SIGHUP, before)
+    signal.signal(signal.SIGHUP, signal.SIG_IGN)
+    assert train(tmp_path, **RUN)["status"] == "finished"
 
 
 def test_a_disk_that_fills_before_the_first_checkpoint_promises_none(tmp_path, monkeypatch):

@@ -17,7 +17,7 @@ def test_frames_of_any_size_play_back_in_the_format_of_browsers(shape):
         recorder.add(np.full(shape, level, np.uint8))
     with av.open(io.BytesIO(recorder.finish())) as video:
         stream = video.streams.video[0]
-        assert (stream.codec.name, stream.pix_fmt) == ("h264", "yuv420p")
+        assert (stream.codec_context.name, stream.codec_context.pix_fmt) == ("h264", "yuv420p")
         assert video.duration / av.time_base == pytest.approx(2)
         levels = [frame.to_ndarray(format="rgb24").mean() for frame in video.decode(stream)]
     assert levels == pytest.approx(range(0, 250, 10), abs=4)

@@ -42,9 +42,10 @@ class Recorder:
             pixels = np.pad(pixels, ((0, height % 2), (0, width % 2), (0, 0)), mode="edge")
         if self._stream is None:
             stream = self._container.add_stream("h264", self._rate, {"preset": "veryfast"})
-            stream.height, stream.width = pixels.shape[:2]
-            stream.pix_fmt = "yuv420p"
-            stream.codec_context.thread_count = 1  # the cores are for training
+            codec = stream.codec_context
+            codec.height, codec.width = pixels.shape[:2]
+            codec.pix_fmt = "yuv420p"
+            codec.thread_count = 1  # the cores are for training
             self._stream = stream
         picture = av.VideoFrame.from_ndarray(np.ascontiguousarray(pixels), format="rgb24")
         self._container.mux(self._stream.encode(picture))
