@@ -11,7 +11,7 @@ from reproduce.curves import Runs, played
 
 METHODS = ("MuZero", "SPR", "IRIS", "EfficientZero V2")
 _GROUPS = {
-    "Named for tuning": plan.TUNING_GAMES,
+    "Tuned": plan.TUNING_GAMES,
     "Others": plan.OTHER_GAMES,
     "All": plan.ATARI_GAMES,
 }

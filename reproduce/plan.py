@@ -45,8 +45,8 @@ GYM_TASKS = {
 }
 CARTPOLE_SEEDS = range(20)
 _DISCRETE = ("CartPole-v1", "LunarLander-v3", "Acrobot-v1", "Taxi-v4")
-# Small objects twice, a maze, a scroller, a shooter, and one where colour matters.
-TUNING_GAMES = ("Pong", "Breakout", "MsPacman", "RoadRunner", "Assault", "Qbert")
+# Small objects twice, a maze, a scroller, a shooter, one where colour matters, and a rare reward.
+TUNING_GAMES = ("Pong", "Breakout", "MsPacman", "RoadRunner", "Assault", "Qbert", "Freeway")
 OTHER_GAMES = tuple(game for game in atari_baselines() if game not in TUNING_GAMES)
 ATARI_GAMES, ATARI_SEEDS = (*TUNING_GAMES, *OTHER_GAMES), (0, 1)
 SIZES, SIZE_TRANSITIONS = ("small", "medium", "large"), 10_000
