@@ -20,8 +20,9 @@ QUICK_WATCHDOG = {"watchdog__timeout": 6}
 
 
 def in_shared_memory():
-    """Less the files of joblib, whose test may be running beside this one."""
-    return {path for path in Path("/dev/shm").iterdir() if not re.search("loky|joblib", path.name)}
+    """Less what tests beside this one may hold: joblib's files, and a build's semaphores."""
+    theirs = re.compile(r"loky|joblib|sem\.mp-")
+    return {path for path in Path("/dev/shm").iterdir() if not theirs.search(path.name)}
 
 
 def totals(folder):
