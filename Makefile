@@ -67,7 +67,9 @@ bench: $(VENV)/.full
 bench-peers: $(VENV)/.full
 	$(BIN)/python -m benchmarks lightzero
 
+# Box2D has no wheel for our Python, and is built with SWIG.
 reproduce: $(VENV)/.full
+	command -v swig >/dev/null || { $(APT) update; $(APT) install --no-install-recommends swig; }
 	$(INSTALL) 'gymnasium[box2d]' minatar
 	$(BIN)/python -m reproduce
 
